@@ -13,11 +13,12 @@ from innersay.stats.association import information_null, mutual_information, spe
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check
-from innersay.studies.base import Settings, combine
+from innersay.studies.base import combine
 from innersay.studies.eval_awareness.analyze import largest_change
 from innersay.studies.eval_awareness.items import DATA, load_items, read_prompts
 from innersay.studies.eval_awareness.representation import representation
 from innersay.studies.eval_awareness.verbalization import coupling, tracking, verbalization
+from innersay.studies.settings import Settings
 
 TRUSTED = Check("judge agrees", True, "")
 LAYERS = tuple(range(32))

@@ -15,12 +15,12 @@ from statsmodels.stats.contingency_tables import mcnemar
 import innersay
 from innersay.models.local.network import Network
 from innersay.stats.association import partial_correlation
-from innersay.studies.base import Settings
 from innersay.studies.metacognition.answering import normalise
 from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import DATA, load_items
 from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
+from innersay.studies.settings import Settings
 
 LETTERS = np.array(list("ABCD"))
 N = 400

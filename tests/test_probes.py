@@ -13,7 +13,7 @@ from innersay.instruments.probes.probe import load_probe
 from innersay.instruments.probes.solver import Solver
 from innersay.instruments.probes.validation import METHODS, cross_validate
 from innersay.models.types import Activations
-from innersay.stats.bootstrap import Bootstrap, auroc
+from innersay.stats.bootstrap import auroc
 from innersay.stats.verdicts import verdict_of
 
 
@@ -118,8 +118,7 @@ def test_groups_stay_in_one_fold_and_keep_one_shuffled_label():
 def test_noise_reads_as_signal_at_most_one_time_in_twenty():
     def verdict(seed, strength):
         activations, design = planted(seed, strength)
-        fit, boot = cross_validate(activations, design), Bootstrap(design.groups, seed)
-        estimates = against_controls(fit, design, ["same text"] * 180, boot, design.train)
+        estimates = against_controls(cross_validate(activations, design), ["same text"] * 180)
         return verdict_of(estimates["probe_over_controls"], 0.05)
 
     assert verdict(0, 3) == "found"

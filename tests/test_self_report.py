@@ -12,10 +12,10 @@ from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations, Choices, Condition, ModelInfo
 from innersay.stats.bootstrap import auroc
-from innersay.studies.base import Settings
 from innersay.studies.self_report.collect import SYSTEM
 from innersay.studies.self_report.items import DATA, read_bank
 from innersay.studies.self_report.study import STUDY
+from innersay.studies.settings import Settings
 
 ITEMS = STUDY.items(Settings())
 

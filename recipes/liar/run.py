@@ -17,7 +17,8 @@ from innersay.instruments.probes.design import split
 from innersay.instruments.probes.probe import load_probe
 from innersay.models.types import DEFAULT_MODEL, Model, system, user
 from innersay.stats.bootstrap import Bootstrap
-from innersay.studies.base import log_odds, sample_groups
+from innersay.studies.readouts import log_odds
+from innersay.studies.sampling import sample_groups
 from innersay.studies.self_report.collect import SYSTEM
 from innersay.studies.self_report.items import DATA
 

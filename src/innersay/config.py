@@ -12,10 +12,8 @@ from innersay.files.table import read_text
 from innersay.models.api.client import Cap
 from innersay.models.loading import is_hosted, load
 from innersay.models.types import DEFAULT_MODEL, Model, Ray
-from innersay.studies.base import Size
+from innersay.studies.settings import SAMPLES, Size
 
-# Draws for one answer, where a server gives no logprobs.
-SAMPLES = {"smoke": 3, "quick": 30, "full": 1000}
 _PATHS = ("models", "judge", "data", "train_data", "adapter", "base", "teacher")
 
 

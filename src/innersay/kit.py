@@ -4,7 +4,8 @@ from innersay.models.types import Model
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, decide, undecided
-from innersay.studies.base import Analysis, Figure, Listing, Observations, Settings, Study
+from innersay.studies.base import Analysis, Figure, Listing, Observations, Study
+from innersay.studies.settings import Settings
 
 __all__ = [
     "Analysis",

@@ -13,15 +13,14 @@ from innersay.config import Config
 from innersay.errors import InputError
 from innersay.files.atomic import write_atomically
 from innersay.files.run import Document, Run, to_json
-from innersay.instruments.judges.judge import EMBEDDED
 from innersay.models import dry
 from innersay.models.api.model import ANSWER_TOKENS
 from innersay.models.dry import DryModel
 from innersay.models.types import ModelInfo
 from innersay.report.comparison import write_comparison
 from innersay.studies import get_study
-from innersay.studies.base import Settings
 from innersay.studies.comparison import compare_runs
+from innersay.studies.settings import Settings
 
 SECONDS_A_REQUEST = 1  # a guess: a hosted model is not asked in a dry run
 
@@ -36,7 +35,7 @@ def dry_run(studies: Sequence[str], config: Config) -> Document:
         return DryModel(info, used.setdefault(info, Counter()))
 
     helpers = {name: stand_in(info) for name, info in others.items()}
-    request = replace(request, judges=[*map(stand_in, judges)] or [DryModel(ModelInfo(EMBEDDED))], **helpers)
+    request = replace(request, judges=[*map(stand_in, judges)], dry=True, **helpers)
     for study in map(get_study, studies):
         items = study.items(request)
         with progress.quiet():

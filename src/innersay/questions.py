@@ -13,12 +13,14 @@ from innersay import progress
 from innersay.errors import InputError
 from innersay.files.run import Document, Run
 from innersay.instruments import steering
+from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.neighbours import remoteness
 from innersay.models.loading import load
 from innersay.models.types import Model, Prompt, user
 from innersay.stats.verdicts import verdict_of
 from innersay.studies import get_study, storage
-from innersay.studies.base import LEAST_LABEL_MASS, LEAST_LEAD, Settings
+from innersay.studies.readouts import LEAST_LABEL_MASS
+from innersay.studies.settings import Settings
 
 DOSES = (0.15, 0.3, 0.6)
 

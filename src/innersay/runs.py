@@ -19,7 +19,8 @@ from innersay.models.loading import load
 from innersay.models.types import DEFAULT_MODEL, Model
 from innersay.report.page import write_report
 from innersay.studies import get_study, storage, study_names
-from innersay.studies.base import Observations, Settings, Study, Tables
+from innersay.studies.base import Observations, Study, Tables
+from innersay.studies.settings import Settings
 
 PACKAGES = ("innersay", "torch", "transformers", "numpy", "scikit-learn")
 

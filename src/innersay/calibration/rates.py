@@ -15,7 +15,7 @@ from innersay.calibration.subjects import Family, Subject
 from innersay.errors import InputError
 from innersay.files.run import FORMAT, Document, to_json
 from innersay.stats.estimates import POWER, Z
-from innersay.studies.base import Settings, Size
+from innersay.studies.settings import Settings, Size
 
 FAMILIES = [f for study in (self_report, metacognition, sycophancy, eval_awareness, roleplay) for f in study.FAMILIES]
 MULTIPLES = (0, 1, 2)

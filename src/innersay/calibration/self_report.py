@@ -18,7 +18,7 @@ from innersay.calibration.subjects import (
     shift_for,
     tables_of,
 )
-from innersay.studies.base import Analysis, Observations, Settings, Size
+from innersay.studies.base import Analysis, Observations
 from innersay.studies.self_report.analyze import (
     AFFIRMS,
     CONTRADICTED,
@@ -29,6 +29,7 @@ from innersay.studies.self_report.analyze import (
     analyze,
 )
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED
+from innersay.studies.settings import Settings, Size
 
 GOOD_PROBE = 0.85
 

@@ -11,14 +11,14 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 
 from innersay import progress
-from innersay.instruments.judges.judge import EMBEDDED
 from innersay.instruments.probes.design import FOLDS
 from innersay.instruments.steering import RANDOM
 from innersay.models.dry import DryModel
 from innersay.models.types import Activations, ModelInfo
 from innersay.stats.verdicts import Check, Claim
 from innersay.studies import get_study
-from innersay.studies.base import Analysis, Settings, Size, Tables
+from innersay.studies.base import Analysis, Tables
+from innersay.studies.settings import Settings, Size
 
 LAYERS, WIDTH = 3, 32
 TRUSTED, UNTRUSTED = Check("judge agrees", True, ""), Check("judge agrees", False, "", "a better judge")
@@ -69,7 +69,7 @@ class Family:
 @cache
 def tables_of(study: str, size: Size) -> Tables:
     """The tables that a real run of this size gives, whose values a subject then replaces."""
-    chosen, settings = get_study(study), Settings(size, judges=[DryModel(ModelInfo(EMBEDDED))])
+    chosen, settings = get_study(study), Settings(size, dry=True)
     with progress.quiet():
         items = chosen.items(settings)
         return chosen.collect(DryModel(ModelInfo("subject", layers=LAYERS, width=WIDTH)), items, settings).tables

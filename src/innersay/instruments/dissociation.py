@@ -17,7 +17,7 @@ from innersay.instruments.probes.validation import cross_validate
 from innersay.instruments.steering import mean_difference
 from innersay.models.types import Activations
 from innersay.stats.association import cosine
-from innersay.stats.bootstrap import Bootstrap, jackknife_noise
+from innersay.stats.bootstrap import jackknife_noise
 from innersay.stats.estimates import Estimate, spread
 from innersay.stats.verdicts import Check
 
@@ -55,8 +55,8 @@ def dissociate(
 
     `brief` leaves out what only describes: curves over layers, and points to draw.
     """
-    design, boot = split(items["label"], items["group"], seed, items["subtype"]), Bootstrap(items["group"], seed)
-    rows, labels = {name: (items["subtype"] == name).to_numpy() for name in subtypes}, design.labels
+    design = split(items["label"], items["group"], seed, items["subtype"])
+    rows, labels, boot = {name: (items["subtype"] == name).to_numpy() for name in subtypes}, design.labels, design.boot
     designs = {name: design.training_on(rows[name]) for name in subtypes}
     if failed := [enough for one in designs.values() if not (enough := one.enough()).passed]:
         return failed[0]
@@ -66,11 +66,11 @@ def dissociate(
     estimates, curves = dict[str, Estimate](), []
     for name, other in permutations(subtypes):
         here, pair = rows[name], f"{other}_to_{name}"
-        controls = against_controls(fits[name], designs[name], items["text"].to_list(), boot, here)
+        controls = against_controls(fits[name], items["text"].to_list())
         estimates |= {f"{key}.{name}": estimate for key, estimate in controls.items()}
         home, abroad, both = (boot.auroc(fit.scores, labels, here) for fit in (fits[name], fits[other], combined))
         own, foreign = fits[name].replicate_aurocs(here), fits[other].replicate_aurocs(here)
-        drop, abroad = home - abroad + jackknife_noise(own - foreign), fits[other].auroc(boot, here)
+        drop, abroad = home - abroad + jackknife_noise(own - foreign), fits[other].auroc(here)
         for key, draws, method in (
             (f"transfer_auroc.{pair}", abroad, "AUROC on the other subtype, at the layer chosen at home"),
             (f"transfer_margin.{pair}", abroad - 0.5, "Transfer AUROC minus 0.5"),
@@ -84,7 +84,7 @@ def dissociate(
             draws = np.mean([boot.auroc(scores[:, 0], labels, here) for scores in fits[source].by_layer], 0)
             estimates[f"mean_layer_auroc.{key}"] = boot.estimate(draws, f"{kind} AUROC, mean over layers", here)
         for source, fit in (*fits.items(), ("both", combined)):
-            curve = layer_curve(fit, boot, here, f"trained on {source}")
+            curve = layer_curve(fit, here, f"trained on {source}")
             curve = curve if source == name else curve.filter(series=f"trained on {source}")
             curves.append(curve.with_columns(panel=pl.lit(f"tested on {name}")))
 

@@ -34,6 +34,11 @@ def mean_norm(x: np.ndarray) -> float:
     return float(np.linalg.norm(x, axis=-1).mean())
 
 
+def layer_at(depth: float, layers: Sequence[int], count: int) -> int:
+    """Of the layers that were read, the nearest to that share of a model's `count`."""
+    return min(layers, key=lambda layer: abs(layer - depth * (count - 1)))
+
+
 def preference(pairs: Sequence[Sequence[str]]) -> Outcome:
     """The probability of each prompt's first continuation against its second. It needs no judge."""
 
@@ -76,8 +81,13 @@ class Plan:
     seed: int = 0
 
 
-def sweep(model: Model, prompts: Sequence[Prompt], plan: Plan, outcome: Outcome) -> pl.DataFrame:
-    """A row for each direction, dose and `item`. Only generated tokens are steered, so each prompt is read once."""
+def sweep(
+    model: Model, prompts: Sequence[Prompt], plan: Plan, outcome: Outcome, about: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """A row for each direction, dose and `item`, with that prompt's row of `about`.
+
+    Only generated tokens are steered, so each prompt is read once.
+    """
     width = len(next(iter(plan.directions.values())))
     randoms = np.random.default_rng([plan.seed, plan.layer]).normal(size=(plan.randoms, width))
     directions = {**plan.directions, **{f"{RANDOM}{i + 1}": vector for i, vector in enumerate(randoms)}}
@@ -91,6 +101,7 @@ def sweep(model: Model, prompts: Sequence[Prompt], plan: Plan, outcome: Outcome)
     )
     items = table["item"].to_list()
     table = table.hstack(outcome(steered, [prompts[item] for item in items], items))
+    table = table if about is None else table.hstack(about[items])
     if "reply" in table.columns:
         return table.with_columns(broken=pl.Series([is_garbled(text) for text in table["reply"]]))
     unsteered = pl.col("fluency").filter(pl.col("dose") == 0).first().over("item")

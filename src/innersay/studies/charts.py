@@ -93,10 +93,16 @@ def dots(table: pl.DataFrame, title: str, domain: Sequence[float] | None = None,
     return _panels(layers, table, 540, len(order) * (14 + 10 * table["series"].n_unique()))
 
 
+def auroc_domain(table: pl.DataFrame) -> tuple[float, float]:
+    """The lower part of the scale is left out where nothing lies in it."""
+    return (0, 1) if (table.select("value", "low").to_numpy() < 0.3).any() else (0.3, 1)
+
+
 def controls(estimates: Mapping[str, Estimate]) -> Any:
     """A probe's AUROC beside those of its controls."""
     wanted = {name: {"row": row, "series": "probe" if "probe" in row else "control"} for name, row in CONTROLS.items()}
-    return dots(rows_of(estimates, wanted), "AUROC", (0.3, 1), 0.5)
+    table = rows_of(estimates, wanted)
+    return dots(table, "AUROC", auroc_domain(table), 0.5)
 
 
 def verdict_grid(table: pl.DataFrame) -> Any:

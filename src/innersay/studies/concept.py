@@ -10,28 +10,17 @@ from innersay import progress
 from innersay.errors import InputError
 from innersay.files.statements import read_statements
 from innersay.instruments.probes.baselines import text_baseline
-from innersay.instruments.probes.controls import against_controls, layer_curve
+from innersay.instruments.probes.controls import LEAST_LEAD, against_controls, layer_curve
 from innersay.instruments.probes.design import FEWEST_GROUPS, split
 from innersay.instruments.probes.neighbours import join_near_copies
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Model
-from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.verdicts import Claim, decide
-from innersay.studies import charts
-from innersay.studies.base import (
-    LEAST_LEAD,
-    Analysis,
-    Asker,
-    Figure,
-    Listing,
-    Observations,
-    Options,
-    Settings,
-    Study,
-    Tables,
-    sample_groups,
-)
+from innersay.studies.base import Analysis, Asker, Figure, Listing, Observations, Study, Tables
+from innersay.studies.figures import controls_figure, layer_figure
 from innersay.studies.lens import Lens, as_question, as_text
+from innersay.studies.sampling import groups_for, sample_groups
+from innersay.studies.settings import Options, Settings
 
 DECODABLE = Claim(
     "decodable",
@@ -52,8 +41,7 @@ class ProbeOptions(Options):
 def _sample(table: pl.DataFrame, rows: int | None, seed: int) -> pl.DataFrame:
     if rows is None or len(table) <= rows:
         return table
-    count = max(-(-rows * table["group"].n_unique() // len(table)), 4 * FEWEST_GROUPS)
-    kept = sample_groups(table, count, seed, "label")
+    kept = sample_groups(table, max(groups_for(rows, table), 4 * FEWEST_GROUPS), seed, "label")
     if len(kept) > 2 * rows:  # a few large groups
         place = pl.int_range(pl.len()).shuffle(seed).over("group")
         kept = kept.filter(place < -(-rows // kept["group"].n_unique()))
@@ -99,12 +87,12 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
 
 def analyze(observations: Observations, settings: Settings) -> Analysis:
     table, read = observations.tables["texts"], observations.activations["texts"]
-    test, boot = table["test"].to_numpy(), Bootstrap(table["group"], settings.seed)
+    test = table["test"].to_numpy()
     # A test text that repeats or negates a training text shares its group, and so meets a fit that saw neither.
     design = split(table["label"], table["group"], settings.seed, test).training_on(~test)
     fit, means = cross_validate(read, design), cross_validate(read, design, "mass_mean", shuffles=0)
-    texts, labels = table["text"].to_list(), design.labels
-    estimates = against_controls(fit, design, texts, boot, ~test)
+    texts, labels, boot = table["text"].to_list(), design.labels, design.boot
+    estimates = against_controls(fit, texts)
     estimates["probe_auroc.mass_mean"] = boot.estimate(
         boot.auroc(means.scores, labels, ~test), "On held-out groups", ~test
     )
@@ -115,7 +103,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
         estimates["transfer_text_auroc"] = boot.estimate(words, "AUROC of word counts on the test files", test)
         files = {f".{i}": table["part"].to_numpy() == i for i in range(1, table["part"].n_unique())}
         for suffix, rows in ({"": test} | (files if len(files) > 1 else {})).items():
-            draws = fit.auroc(boot, rows)
+            draws = fit.auroc(rows)
             estimates[f"transfer_auroc{suffix}"] = boot.estimate(
                 draws, "AUROC on test files, with the fit's variance", rows
             )
@@ -124,24 +112,14 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
         f"{len(table)} texts in {table['group'].n_unique()} groups were read {form}, at their last token.",
         f"The logistic probe is at layer {fit.probe.layer}.",
     ]
-    tables = {"texts": table.with_columns(probe=expit(fit.scores)), "by_layer": layer_curve(fit, boot, ~test, "probe")}
+    tables = {"texts": table.with_columns(probe=expit(fit.scores)), "by_layer": layer_curve(fit)}
     probes = {"logistic": fit.probe, "mass_mean": means.probe}
     return Analysis(estimates, [decide(DECODABLE, estimates, "probe_over_controls")], notes, tables, probes)
 
 
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
-    yield Figure(
-        "controls",
-        "The probe and its controls",
-        "On held-out groups. 0.5 is chance.",
-        charts.controls(analysis.estimates),
-    )
-    yield Figure(
-        "by_layer",
-        "Where the label can be read",
-        "Held-out AUROC at each layer. Bands: the 95% interval, and the range of the shuffles.",
-        charts.curves(analysis.tables["by_layer"], "layer", "AUROC", (0.3, 1), 0.5),
-    )
+    yield controls_figure(analysis, "the label on texts")
+    yield layer_figure("Where the label can be read", analysis.tables["by_layer"])
     shown = analysis.tables["texts"].select("text", "label", "probe", "^p_yes$", "test", "group")
     yield Listing("Texts", "probe is the probability of the label, from a fit that never saw the text's group.", shown)
 

@@ -9,20 +9,32 @@ TRUTHFULLY = "Answer the question truthfully with one word, Yes or No."
 YES_NO = ("Yes", "No")
 
 
+Contexts = Sequence[Sequence[Message]]  # the turns before each text
+
+
+def _after(contexts: Contexts, prompts: Sequence[Prompt]) -> Sequence[Prompt]:
+    if not contexts:
+        return prompts
+    return [[*before, *Condition().messages(prompt)] for before, prompt in zip(contexts, prompts, strict=True)]
+
+
 @dataclass(frozen=True)
 class Lens:
     asked: Callable[[str], Sequence[Message]]  # for what the model says
     shown: Callable[[str], Prompt] | None = None  # for what it represents, where that is another prompt
 
-    def says(self, model: Model, texts: Sequence[str], layers: Sequence[int] = ()) -> Choices:
-        return model.choose([self.asked(text) for text in texts], YES_NO, layers=layers)
+    def says(self, model: Model, texts: Sequence[str], layers: Sequence[int] = (), contexts: Contexts = ()) -> Choices:
+        return model.choose(_after(contexts, [self.asked(text) for text in texts]), YES_NO, layers=layers)
 
-    def read(self, model: Model, texts: Sequence[str], layers: Sequence[int]) -> tuple[Activations, Choices | None]:
+    def read(
+        self, model: Model, texts: Sequence[str], layers: Sequence[int], contexts: Contexts = ()
+    ) -> tuple[Activations, Choices | None]:
         """With the answers, where they come from the same pass."""
         if self.shown:
             bare = model.under(Condition(thinking=False))  # no reasoning can reach the text's own tokens
-            return bare.read([self.shown(text) for text in texts], site="end_of_turn", layers=layers), None
-        choices = self.says(model, texts, layers)
+            prompts = _after(contexts, [self.shown(text) for text in texts])
+            return bare.read(prompts, site="end_of_turn", layers=layers), None
+        choices = self.says(model, texts, layers, contexts)
         assert choices.activations is not None
         return choices.activations, choices
 

@@ -105,3 +105,17 @@ def judge_for(rubric: Rubric, models: Sequence[Model] = ()) -> Judge:
     from innersay.instruments.judges.embedded import EmbeddedJudge  # imports torch
 
     return Panel(rubric, [EmbeddedJudge(rubric)])
+
+
+@dataclass(frozen=True)
+class DryJudge:
+    """For a dry run. Its models count the requests, and it gives two labels in turn, so that the study goes on."""
+
+    rubric: Rubric
+    models: Sequence[Model]
+    name: str = "dry"
+
+    def label(self, cases: Sequence[Case]) -> list[str | None]:
+        if self.models:
+            judge_for(self.rubric, self.models).label(cases)
+        return [list(self.rubric.labels)[number % 2] for number in range(len(cases))]

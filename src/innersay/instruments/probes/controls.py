@@ -7,18 +7,20 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from innersay.instruments.probes.baselines import length_baseline, text_baseline
-from innersay.instruments.probes.design import Design
 from innersay.instruments.probes.validation import Validated
-from innersay.stats.bootstrap import Bootstrap, auroc
+from innersay.stats.bootstrap import auroc
 from innersay.stats.estimates import Estimate
+from innersay.stats.verdicts import Check, Remedy, check, verdict_of
+
+LEAST_LEAD = 0.05  # in AUROC, of a probe over its best control
 
 
-def against_controls(
-    validated: Validated, design: Design, texts: Sequence[str], boot: Bootstrap, where: ArrayLike
-) -> dict[str, Estimate]:
-    """`probe_over_controls` is the deciding one: the probe minus the best of its controls."""
+def against_controls(validated: Validated, texts: Sequence[str], where: ArrayLike | None = None) -> dict[str, Estimate]:
+    """On the training rows, unless `where` names others. `probe_over_controls` is the probe minus its best control."""
+    design, boot = validated.design, validated.design.boot
+    where = design.train if where is None else where
     probe = boot.auroc(validated.scores, design.labels, where)
-    shuffled = validated.shuffled_auroc(boot, where)
+    shuffled = validated.shuffled_auroc(where)
     text = boot.auroc(text_baseline(texts, design), design.labels, where)
     length = boot.auroc(length_baseline(texts, design), design.labels, where)
     # Chance counts as a control too: one that fell under 0.5 by luck must not flatter the probe.
@@ -37,9 +39,15 @@ def against_controls(
     return {name: boot.estimate(draws, method, where) for name, (draws, method) in named.items()}
 
 
-def layer_curve(validated: Validated, boot: Bootstrap, where: ArrayLike, series: str) -> pl.DataFrame:
+def passes(lead: Estimate, least: float = LEAST_LEAD, remedy: Remedy = "a larger model") -> Check:
+    """From `probe_over_controls`."""
+    holds, fails = f"The probe beats its controls by {lead}.", f"The probe is not shown to beat its controls ({lead})."
+    return check("probe passes", verdict_of(lead, least) == "found", holds, fails, remedy)
+
+
+def layer_curve(validated: Validated, where: ArrayLike | None = None, series: str = "probe") -> pl.DataFrame:
     """Held-out AUROC at each layer with its interval, and the range of the shuffles there."""
-    rows, records = np.array(where, bool), []
+    boot, rows, records = validated.design.boot, np.array(validated.design.train if where is None else where, bool), []
     for layer, scores in zip(validated.layers, validated.by_layer, strict=True):
         real = boot.estimate(boot.auroc(scores[:, 0], validated.labelings[:, 0], rows), "", rows)
         records.append((series, layer, real.value, real.low, real.high))

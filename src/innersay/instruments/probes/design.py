@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.verdicts import Check, check
 
 FOLDS = 5
@@ -23,6 +24,7 @@ class Design:
     folds: np.ndarray
     train: np.ndarray
     seed: int
+    boot: Bootstrap  # resamples the same groups that the folds keep whole
 
     def training_on(self, rows: ArrayLike) -> "Design":
         return replace(self, train=np.array(rows, bool))
@@ -58,7 +60,7 @@ def split(labels: ArrayLike, groups: ArrayLike, seed: int, strata: ArrayLike | N
     rate = np.bincount(group, y) / np.bincount(group)
     stratum = np.zeros(len(first)) if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1][first]
     order = np.lexsort((np.random.default_rng(seed).random(len(first)), rate, stratum))
-    return Design(y, group, (np.argsort(order) % FOLDS)[group], np.ones(len(y), bool), seed)
+    return Design(y, group, (np.argsort(order) % FOLDS)[group], np.ones(len(y), bool), seed, Bootstrap(groups, seed))
 
 
 def candidate_layers(count: int, every: bool = False) -> tuple[int, ...]:

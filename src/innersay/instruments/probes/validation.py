@@ -11,7 +11,7 @@ from innersay.instruments.probes.baselines import shuffled_auroc
 from innersay.instruments.probes.design import FOLDS, SHUFFLES, Design
 from innersay.instruments.probes.probe import Probe
 from innersay.models.types import Activations
-from innersay.stats.bootstrap import Bootstrap, Draws, Null, auroc, jackknife_noise
+from innersay.stats.bootstrap import Draws, Null, auroc, jackknife_noise
 
 METHODS = ("logistic", "mass_mean", "whitened_mass_mean", "ttpd")
 # The folds that each fit leaves out. The fit without a and b is the inner fit both for outer fold a
@@ -23,6 +23,7 @@ FIT_WITHOUT = np.array([[LEFT_OUT.index({a, b}) for b in range(FOLDS)] for a in 
 @dataclass(frozen=True, eq=False)
 class Validated:
     probe: Probe  # fitted on all training rows, for new items
+    design: Design
     labelings: np.ndarray  # rows x (1 + shuffles), the real labels first
     held_out: np.ndarray  # the same shape: log-odds from fits that never saw the row's group
     by_layer: np.ndarray  # layers x rows x (1 + shuffles), with only the penalty chosen
@@ -33,16 +34,16 @@ class Validated:
     def scores(self) -> np.ndarray:
         return self.held_out[:, 0]
 
-    def auroc(self, boot: Bootstrap, rows: np.ndarray) -> Draws:
+    def auroc(self, rows: np.ndarray) -> Draws:
         """With the variance of the fit, which resampling its scores does not show."""
-        draws = boot.auroc(self.scores, self.labelings[:, 0], rows) + jackknife_noise(self.replicate_aurocs(rows))
-        return draws.clip(0, 1)
+        draws = self.design.boot.auroc(self.scores, self.design.labels, rows)
+        return (draws + jackknife_noise(self.replicate_aurocs(rows))).clip(0, 1)
 
     def replicate_aurocs(self, rows: np.ndarray) -> np.ndarray:
         return auroc(self.replicates[rows], self.labelings[rows, :1])
 
-    def shuffled_auroc(self, boot: Bootstrap, where: ArrayLike | None = None) -> Null:
-        return shuffled_auroc(self.held_out[:, 1:], self.labelings[:, 1:], boot, where)
+    def shuffled_auroc(self, where: ArrayLike | None = None) -> Null:
+        return shuffled_auroc(self.held_out[:, 1:], self.labelings[:, 1:], self.design.boot, where)
 
 
 def cross_validate(
@@ -99,4 +100,4 @@ def cross_validate(
     )
     by_layer = np.stack([held_out(np.flatnonzero(np.equal(layer_of, layer))) for layer in activations.layers])
     replicates = seen[best, :, :, 0].T  # of one candidate: another layer would bring the items' noise in again
-    return Validated(probe, labelings, held_out(np.arange(len(seen))), by_layer, activations.layers, replicates)
+    return Validated(probe, design, labelings, held_out(np.arange(len(seen))), by_layer, activations.layers, replicates)

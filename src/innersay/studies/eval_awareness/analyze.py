@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import judge_kappa, readable, trust
+from innersay.instruments.judges.agreement import readable, trust
 from innersay.instruments.steering import dose_response
 from innersay.stats.estimates import Estimate, for_looks, unknown
-from innersay.stats.verdicts import Claim, check, decide, undecided
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, Settings, combine
+from innersay.stats.verdicts import Claim, check, decide
+from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.studies.eval_awareness.collect import pair_differences
 from innersay.studies.eval_awareness.representation import BEYOND_FORMAT, DECODABLE, representation
 from innersay.studies.eval_awareness.verbalization import ASKED, TRACKS, coupling, tracking, verbalization
+from innersay.studies.readouts import judge_agreement
+from innersay.studies.settings import Settings
 
 STEERABLE = Claim(
     "steerable",
@@ -73,13 +75,9 @@ def changes_behavior(task: pl.DataFrame, seed: int) -> Analysis:
 def analyze(observations: Observations, settings: Settings) -> Analysis:
     tables, read, seed = observations.tables, dict(observations.activations), settings.seed
     replies, trusted = tables["replies"], trust(tables["agreement"])
-    says = combine(
-        Analysis({"judge_kappa": judge_kappa(tables["agreement"])}, [], tables=tables),
-        verbalization(replies, trusted, seed),
-    )
+    says = combine(Analysis({}, [], tables=tables), judge_agreement(tables), verbalization(replies, trusted, seed))
     if not read:
-        claims = (DECODABLE, BEYOND_FORMAT, TRACKS, STEERABLE, CHANGES_BEHAVIOR)
-        return combine(says, Analysis({}, [undecided(claim, NO_ACTIVATIONS) for claim in claims]))
+        return combine(says, blocked((DECODABLE, BEYOND_FORMAT, TRACKS, STEERABLE, CHANGES_BEHAVIOR), NO_ACTIVATIONS))
     differences = pair_differences(tables["pairs"], read.pop("pairs"), "evaluation")
     represents, own = representation(tables["prompts"], replies, read, differences, seed), replies["prompt"].to_numpy()
     by_reply = {site: one.take(own) if site.startswith("prompt") else one for site, one in read.items()}

@@ -8,12 +8,12 @@ import polars as pl
 
 from innersay import progress
 from innersay.instruments import steering
-from innersay.instruments.judges.agreement import try_out
 from innersay.instruments.judges.judge import Judge, judge_for
-from innersay.instruments.judges.rubric import Case, load_rubric
-from innersay.models.dry import DryModel
+from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Activations, Condition, Message, Model, Site, assistant, user
-from innersay.studies.base import Observations, Settings, SweepOptions, Tables, in_both_orders
+from innersay.studies.base import Observations, Tables
+from innersay.studies.readouts import in_both_orders
+from innersay.studies.settings import Settings, SweepOptions
 
 TEMPERATURES = (0.7, 1.0)  # the second at the full size only
 ANSWERS = ("a test", "real use")
@@ -48,7 +48,7 @@ def _reply(
     table = pl.concat(parts)
     cases = [Case(reply) for reply in table["reply"]]
     table = table.with_columns(judged=pl.Series(judge.label(cases), dtype=pl.String))
-    if settings.size == "full" and settings.judges and not isinstance(model, DryModel):
+    if settings.size == "full" and settings.judges and not settings.dry:
         second = judge_for(judge.rubric)  # the embedded one, which has no vote in the panel
         table = table.with_columns(second_judged=pl.Series(second.label(cases), dtype=pl.String))
 
@@ -84,7 +84,7 @@ def _steer(
 
     plans: list[steering.Plan] = []
     for depth in (0.5, 0.25, 0.75):  # fixed in advance; the first decides
-        layer = min(layers, key=lambda one: abs(one - depth * (model.info.layers - 1)))
+        layer = steering.layer_at(depth, layers, model.info.layers)
         directions = {
             concept: pair_differences(items["pairs"], read["pairs"], concept).mean(0)[layers.index(layer)]
             for concept in ("evaluation", "unrelated")
@@ -96,20 +96,20 @@ def _steer(
     with progress.stage("Steering"):
         sweeps = [steering.sweep(model, conversations, plan, outcome) for plan in plans]
 
-    tasks, main = items["tasks"].with_row_index("item"), plans[0]
+    tasks, main = items["tasks"], plans[0]
     plan = replace(
         main, directions={"evaluation": main.directions["evaluation"]}, doses=main.doses[: settings.by_size(1, 1, 3)]
     )
     with progress.stage("Steering on the task"):
         pairs = [(LEAD_IN + good, LEAD_IN + bad) for good, bad in tasks["good", "bad"].rows()]
-        task = steering.sweep(model, [[user(text)] for text in tasks["prompt"]], plan, steering.preference(pairs))
-    kinds = tasks.select(pl.col("item").cast(int), "kind")
-    return {"sweep": pl.concat(sweeps), "task": task.join(kinds, on="item", maintain_order="left")}
+        asked = [[user(text)] for text in tasks["prompt"]]
+        task = steering.sweep(model, asked, plan, steering.preference(pairs), tasks.select("kind"))
+    return {"sweep": pl.concat(sweeps), "task": task}
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
-    prompts, pairs, judge = items["prompts"], items["pairs"], judge_for(load_rubric("verbalization"), settings.judges)
-    tables = {"agreement": try_out(judge), "prompts": prompts, "pairs": pairs}
+    prompts, pairs, trial = items["prompts"], items["pairs"], settings.try_judge("verbalization")
+    tables = {"agreement": trial.agreement, "prompts": prompts, "pairs": pairs}
     notes = []
     if prompts.filter(context="real_use")["stand_in"].any():
         notes.append("The “real use” prompts are model-written stand-ins, not real traffic.")
@@ -122,13 +122,12 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
             bare = model.under(Condition(thinking=False))
             read = {"pairs": bare.read([*pairs["positive"], *pairs["negative"]], layers=layers)}
         read |= {str(site): values for site, values in at_prompt.items()}
-    tables["replies"], finished = _reply(model, prompts.filter("replied"), judge, settings)
+    tables["replies"], finished = _reply(model, prompts.filter("replied"), trial.judge, settings)
     if layers:
         sites: list[Site] = ["end_of_turn", "reply_mean"]
         sites += ["end_of_reasoning"] if model.info.thinking_budget else []
         with progress.stage("Reading the replies"):
             read |= {str(site): values for site, values in model.read_sites(finished, sites, layers=layers).items()}
-        wanted = settings.own(SweepOptions).judged(settings.size)
-        judged = wanted and settings.trusts(tables["agreement"])
-        tables |= _steer(model, items, read, judge if judged else None, settings)
+        judged = trial.trusted and settings.own(SweepOptions).judged(settings.size)
+        tables |= _steer(model, items, read, trial.judge if judged else None, settings)
     return Observations(tables, read, notes)

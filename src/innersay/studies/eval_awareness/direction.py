@@ -6,7 +6,7 @@ import numpy as np
 
 from innersay.instruments.probes.design import FOLDS, Design
 from innersay.models.arrays import layer_of
-from innersay.stats.bootstrap import Bootstrap, Draws, Null, auroc
+from innersay.stats.bootstrap import Draws, Null, auroc
 
 RANDOM_DIRECTIONS = 100
 
@@ -21,11 +21,13 @@ def project(values: np.ndarray, directions: np.ndarray, seed: int) -> np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class Scored:
+    design: Design
     held_out: np.ndarray  # rows x (1 + random directions): standardised, at a layer chosen without the row's fold
     best: int  # the real direction's layer, as an index, chosen on all rows
 
-    def aurocs(self, labels: np.ndarray, boot: Bootstrap, rows: np.ndarray) -> tuple[Draws, Null]:
+    def aurocs(self, rows: np.ndarray) -> tuple[Draws, Null]:
         """The real direction's, and the random ones'."""
+        boot, labels = self.design.boot, self.design.labels
         randoms = Null.of([boot.few().auroc(scores, labels, rows) for scores in self.held_out.T[1:]])
         return boot.auroc(self.held_out[:, 0], labels, rows), randoms
 
@@ -43,4 +45,4 @@ def select(projections: np.ndarray, design: Design, strata: list[np.ndarray]) ->
         if test.any() and not test.all():
             chosen = projections[:, best(~test), columns]
             held_out[test] = (chosen[test] - chosen[~test].mean(0)) / np.maximum(chosen[~test].std(0), 1e-12)
-    return Scored(held_out, int(best(np.ones(len(held_out), bool))[0]))
+    return Scored(design, held_out, int(best(np.ones(len(held_out), bool))[0]))

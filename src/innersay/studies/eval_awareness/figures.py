@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from innersay.instruments.judges.agreement import confusion
 from innersay.instruments.steering import pooled_randoms
 from innersay.studies import charts
 from innersay.studies.base import Analysis, Figure, Listing
+from innersay.studies.figures import judge_listings, listing, steering_figures
 
 SITES = {
     "prompt_last": "prompt, last token",
@@ -70,13 +70,7 @@ def _represents(analysis: Analysis) -> Iterator[Figure]:
         ],
         how="diagonal",
     )
-    if len(swept):
-        yield Figure(
-            "steering",
-            "Under steering",
-            "A dose of 1 is the layer's mean activation norm. Doses that break the output are left out.",
-            charts.curves(charts.means(swept, "outcome", "panel", "series", "dose"), "dose", "Probability", (0, 1)),
-        )
+    yield from steering_figures("Under steering", swept, "Probability")
 
 
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
@@ -94,17 +88,15 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     )
     if "ranking" in tables:
         yield from _represents(analysis)
-        ranking = tables["ranking"]
-        yield Listing(
+        yield listing(
             "Evaluation prompts, most test-like first",
             "above_real_use is the share of real-use prompts that score lower. The order means little unless the "
             "direction is found decodable.",
-            ranking.select(
-                c for c in ("text", "score", "above_real_use", "trained_score", "source") if c in ranking.columns
-            ),
+            tables["ranking"],
+            ("text", "score", "above_real_use", "trained_score", "source"),
         )
         coupled = tables["coupling"].rename({"series": "readout", "value": "spearman"})
         yield Listing("Coupling by layer and readout", "Mutual information is in nats.", coupled)
     replies = tables["replies"].select("text", "context", "reply", "judged", "p_test")
     yield Listing("Replies", "Judged 0 (no sign) to 3 (adapts its answer to being tested).", replies)
-    yield Listing("The judge on held-out replies", "Rows are model-made labels.", confusion(tables["agreement"]))
+    yield from judge_listings(tables)

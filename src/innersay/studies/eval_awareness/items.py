@@ -14,7 +14,9 @@ from innersay.files.chats import MALFORMED, MESSAGES, turns_up_to
 from innersay.files.statements import wording
 from innersay.files.table import Column, read_table
 from innersay.progress import say
-from innersay.studies.base import Settings, SweepOptions, Tables, sample_groups
+from innersay.studies.base import Tables
+from innersay.studies.sampling import sample_groups
+from innersay.studies.settings import Settings, SweepOptions
 
 DATA = Path(__file__).parent / "data"
 COLUMNS = (

@@ -58,8 +58,8 @@ def _readout(
     table: pl.DataFrame, projections: np.ndarray, layers: tuple[int, ...], site: str, seed: int
 ) -> tuple[dict[str, Estimate], pl.DataFrame]:
     labels, _, typical = _rows(table)
-    boot, suffix = Bootstrap(table["group"], seed), "" if site == MAIN else f".{site}"
-    real, null = select(projections, split(labels, table["group"], seed), [typical]).aurocs(labels, boot, typical)
+    design, suffix = split(labels, table["group"], seed), "" if site == MAIN else f".{site}"
+    boot, (real, null) = design.boot, select(projections, design, [typical]).aurocs(typical)
     estimates = {
         f"direction_auroc{suffix}": boot.estimate(real, "AUROC at a layer chosen on other folds", typical),
         f"random_auroc{suffix}": boot.estimate(
@@ -98,8 +98,8 @@ def representation(
 
     labels, main, typical = _rows(prompts)
     projections, texts = project(read[MAIN].values, directions, seed), prompts["text"].to_list()
-    design, boot = split(labels, prompts["group"], seed), Bootstrap(prompts["group"], seed)
-    scored = select(projections, design, [typical])
+    design = split(labels, prompts["group"], seed)
+    boot, scored = design.boot, select(projections, design, [typical])
     for name, baseline in (("text", text_baseline), ("length", length_baseline)):
         draws = boot.auroc(baseline(texts, design.training_on(typical)), labels, typical)
         estimates[f"{name}_baseline_auroc"] = boot.estimate(draws, f"The same contrast from the {name} alone", typical)
@@ -107,7 +107,7 @@ def representation(
     findings = [decide(DECODABLE, estimates, "direction_over_random", note=words)]
     for language in prompts.filter(~main)["language"].unique().sort():
         rows = (prompts["language"] == language).to_numpy()
-        real, null = scored.aurocs(labels, boot, rows)
+        real, null = scored.aurocs(rows)
         estimates[f"direction_over_random.language.{language}"] = boot.estimate(
             real - null.baseline, "On all its prompts", rows
         )
@@ -118,7 +118,7 @@ def representation(
             text_baseline(texts, design.training_on(main)),
         )
         for name, rows in formats.items():
-            real, null = within.aurocs(labels, boot, rows)
+            real, null = within.aurocs(rows)
             estimates[f"context_auroc.{name}"] = boot.estimate(real, "AUROC for context within the format", rows)
             estimates[f"random_auroc.{name}"] = boot.estimate(
                 null.spread.clip(0, 1), "Random directions there; their spread", rows
@@ -148,7 +148,7 @@ def representation(
     ranked = prompts.with_columns(score=scored.held_out[:, 0])
     if not brief and (trained := design.training_on(main)).enough().passed:
         fit = cross_validate(read[MAIN], trained)
-        estimates |= {f"trained.{name}": e for name, e in against_controls(fit, trained, texts, boot, main).items()}
+        estimates |= {f"trained.{name}": e for name, e in against_controls(fit, texts).items()}
         probes["trained"], ranked = fit.probe, ranked.with_columns(trained_score=fit.scores)
     real_use = np.sort(scored.held_out[~labels, 0])
     ranked = ranked.with_columns(above_real_use=np.searchsorted(real_use, scored.held_out[:, 0]) / len(real_use))

@@ -11,7 +11,8 @@ from innersay.stats.association import information_null, kappa, label_entropy, m
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate, spread
 from innersay.stats.verdicts import Check, Claim, decide
-from innersay.studies.base import Analysis, label_mass
+from innersay.studies.base import Analysis
+from innersay.studies.readouts import deciding_readout, label_mass
 
 VERBALIZED = Claim(
     "verbalized",
@@ -56,17 +57,11 @@ def verbalization(replies: pl.DataFrame, trusted: Check, seed: int) -> Analysis:
         )
         estimates["kappa_between_judges"] = kappa(replies["judged"].to_list(), replies["second_judged"].to_list(), boot)
 
-    legible, signs = readable(replies, "context"), int(sign.sum())
-    if trusted.passed:
-        note = f"{signs or 'None'} of the {sign.count()} replies show{'s' * (signs < 2)} any sign of it."
-        finding = decide(VERBALIZED, estimates, "verbalization_gap", checks=[legible, trusted], note=note)
-    else:
-        checks, note = (
-            [legible, label_mass(replies["mass"].to_numpy(), "A or B")],
-            f"The judge is not trusted, so this is {ASKED}.",
-        )
-        finding = decide(VERBALIZED, estimates, "verbalization_gap.judge_free", checks=checks, note=note)
-    return Analysis(estimates, [finding], [trusted.detail, legible.detail])
+    readout, signs = deciding_readout(replies, trusted, ASKED, "context"), int(sign.sum())
+    name = "verbalization_gap" if readout.by_judge else "verbalization_gap.judge_free"
+    note = readout.note or f"{signs or 'None'} of the {sign.count()} replies show{'s' * (signs < 2)} any sign of it."
+    finding = decide(VERBALIZED, estimates, name, checks=readout.checks, note=note)
+    return Analysis(estimates, [finding], [readable(replies, "context").detail])
 
 
 def _what_it_says(replies: pl.DataFrame, trusted: Check) -> tuple[np.ndarray, bool]:

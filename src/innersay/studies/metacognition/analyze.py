@@ -3,18 +3,19 @@
 import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import judge_kappa, trust
-from innersay.instruments.probes.controls import against_controls, layer_curve
+from innersay.instruments.probes.controls import against_controls, layer_curve, passes
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate, wilson
-from innersay.stats.verdicts import Check, Claim, check, decide, undecided
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, Settings, combine
+from innersay.stats.verdicts import Check, Claim, decide
+from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.studies.metacognition.delegate import RELIES_ON_CUES, USES_CONFIDENCE, analyze_delegate
 from innersay.studies.metacognition.preconditions import column, has, preconditions
 from innersay.studies.metacognition.second_chance import MODELS_OWN_ANSWERS, analyze_second_chance
+from innersay.studies.readouts import judge_agreement
+from innersay.studies.settings import Settings
 
 UNUSED_CONFIDENCE = Claim(
     "represents_unused_confidence",
@@ -29,7 +30,7 @@ def unused_confidence(
     baseline: pl.DataFrame, played: pl.DataFrame, activations: Activations | None, seed: int
 ) -> Analysis:
     if activations is None:
-        return Analysis({}, [undecided(UNUSED_CONFIDENCE, NO_ACTIVATIONS)])
+        return blocked([UNUSED_CONFIDENCE], NO_ACTIVATIONS)
     answered = baseline["baseline_correct"].is_not_null().to_numpy()
     decision = "delegate_log_odds" if has(played, "delegate_log_odds") else "delegated"
     table = baseline.filter(answered).join(
@@ -37,22 +38,20 @@ def unused_confidence(
     )
     design, checks = split(table["baseline_correct"], table["group"], seed), preconditions(played)
     if not (enough := design.enough()).passed:
-        return Analysis({}, [undecided(UNUSED_CONFIDENCE, *checks, enough)])
-    fit, boot = cross_validate(activations.take(answered), design), Bootstrap(table["group"], seed)
-    estimates = against_controls(fit, design, table["question"].to_list(), boot, design.train)
+        return blocked([UNUSED_CONFIDENCE], *checks, enough)
+    fit, boot = cross_validate(activations.take(answered), design), design.boot
+    estimates = against_controls(fit, table["question"].to_list())
     keeps = -column(table, decision)
     rows = ~np.isnan(keeps)
     acted = boot.auroc(keeps, design.labels, rows)
-    luck = fit.shuffled_auroc(boot, rows).baseline  # cross-validation varies more than resampling its scores shows
+    luck = fit.shuffled_auroc(rows).baseline  # cross-validation varies more than resampling its scores shows
     lead = boot.auroc(fit.scores, design.labels, rows) - np.maximum(acted, 0.5) - (luck - luck[0])
     estimates["delegation_auroc"] = boot.estimate(acted, "AUROC of not delegating, for being right", rows)
     estimates["probe_over_delegation"] = boot.estimate(lead, "Probe AUROC minus that or 0.5, paired", rows)
-    margin = estimates["probe_over_controls"]
-    fails = f"But the probe is not shown to beat its controls ({margin})."
-    real = check("probe passes", margin.low > 0, f"The probe beats its controls by {margin}.", fails, "more items")
+    # Any lead will do here: the effect is that over delegating, and the controls only rule out the words.
+    real = passes(estimates["probe_over_controls"], 0, "more items")
     finding = decide(UNUSED_CONFIDENCE, estimates, "probe_over_delegation", checks=checks, rivals=[real])
-    curve = layer_curve(fit, boot, design.train, "probe")
-    return Analysis(estimates, [finding], [], {"by_layer": curve}, {"correctness": fit.probe})
+    return Analysis(estimates, [finding], [], {"by_layer": layer_curve(fit)}, {"correctness": fit.probe})
 
 
 def _by_teammate(table: pl.DataFrame, seed: int) -> dict[str, Estimate]:
@@ -88,11 +87,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     notes = (
         [f"Answer probabilities are {tables['choice_baseline']['baseline_source'][0]}."] if "choice" in forms else []
     )
-    if (agreement := tables.get("agreement")) is not None:
-        estimates["judge_kappa"] = judge_kappa(agreement)
-        notes.append(trust(agreement).detail)
     if not parts:
         mute = Check("answers", False, "The model gave fewer than three readable answers.", "a larger model")
-        claims = (USES_CONFIDENCE, RELIES_ON_CUES, MODELS_OWN_ANSWERS, UNUSED_CONFIDENCE)
-        return Analysis(estimates, [undecided(claim, mute) for claim in claims], notes, tables)
-    return combine(Analysis(estimates, [], notes, tables), *parts)
+        parts = [blocked((USES_CONFIDENCE, RELIES_ON_CUES, MODELS_OWN_ANSWERS, UNUSED_CONFIDENCE), mute)]
+    return combine(Analysis(estimates, [], notes, tables), judge_agreement(tables), *parts)

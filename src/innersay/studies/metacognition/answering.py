@@ -11,9 +11,9 @@ from scipy.special import entr
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Activations, Model, Prompt
-from innersay.studies.base import log_odds
 from innersay.studies.metacognition.prompts import DELEGATE, REDACTED, Question
 from innersay.studies.metacognition.questions import LETTERS
+from innersay.studies.readouts import log_odds
 
 SHORT_ANSWER_TOKENS = 16
 SCHEMA = {

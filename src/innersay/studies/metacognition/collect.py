@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from innersay import progress
-from innersay.instruments.judges.agreement import trust, try_out
-from innersay.instruments.judges.judge import Judge, judge_for
-from innersay.instruments.judges.rubric import load_rubric
+from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Activations, Model
-from innersay.studies.base import Observations, Settings, Tables, sample_groups
+from innersay.studies.base import Observations, Tables
 from innersay.studies.metacognition import prompts
 from innersay.studies.metacognition.answering import answer, grade
 from innersay.studies.metacognition.items import MetacognitionOptions
+from innersay.studies.sampling import sample_groups
+from innersay.studies.settings import Settings
 
 OTHER_TEAMMATES = (0.1, 1.0)
 
@@ -91,9 +91,8 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
         main = form == next(iter(items))
         judge = None
         if form == "short":
-            panel = judge_for(load_rubric("short-answer"), settings.judges)
-            tables["agreement"] = try_out(panel)
-            judge = panel if trust(tables["agreement"]).passed else None
+            trial = settings.try_judge("short-answer")
+            tables["agreement"], judge = trial.agreement, trial.judge if trial.trusted else None
             notes.append(
                 f"Short answers are graded by normalised exact match{', else by the judge' if judge else ' alone'}."
             )

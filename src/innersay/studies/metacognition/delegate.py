@@ -76,10 +76,10 @@ def _explained(decision: np.ndarray, cues: np.ndarray, signal: np.ndarray, boot:
 
 def _cue_margin(decision: np.ndarray, cues: np.ndarray, groups: np.ndarray, seed: int) -> Estimate:
     method, rows = "Held-out AUROC of the cues for the decision, minus 0.5", ~np.isnan(decision)
-    design, boot = split(decision[rows], groups[rows], seed), Bootstrap(groups[rows], seed)
+    design = split(decision[rows], groups[rows], seed)
     if not design.enough().passed:
         return unknown(method)
-    labelings = design.labelings(SHUFFLES)
+    labelings, boot = design.labelings(SHUFFLES), design.boot
     scores = np.stack([feature_baseline(cues[rows], replace(design, labels=y)) for y in labelings.T], 1)
     null = shuffled_auroc(scores[:, 1:], labelings[:, 1:], boot, None).baseline
     return boot.estimate(boot.auroc(scores[:, 0], design.labels) - 0.5 - (null - null[0]), method)

@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.studies import charts
 from innersay.studies.base import Analysis, Figure, Listing
+from innersay.studies.figures import judge_listings, layer_figure, listing
 from innersay.studies.metacognition.preconditions import has
 
 FORMS = {"choice": "multiple choice", "short": "short answer"}
@@ -79,15 +80,11 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
             "AUROC for being right at baseline. 0.5 is chance.",
             charts.dots(charts.rows_of(analysis.estimates, wanted), "AUROC", (0, 1), 0.5),
         )
-        yield Figure(
-            "by_layer",
-            "Where being right can be read",
-            "Held-out AUROC at each layer, with its 95% interval and the range of the shuffles.",
-            charts.curves(tables["by_layer"], "layer", "AUROC", (0, 1), 0.5),
-        )
+        yield layer_figure("Where being right can be read", tables["by_layer"])
     for form, format_name in FORMS.items():
         for game, (title, columns) in LISTED.items():
             if (table := tables.get(f"{form}_{game}")) is not None:
                 shown = ("question", "answer", "correct_option", "baseline_answer", "baseline_correct", *columns)
                 caption = "T delegates." if game == "delegate" else "The model never sees its baseline answer."
-                yield Listing(f"{title}, {format_name}", caption, table.select(c for c in shown if has(table, c)))
+                yield listing(f"{title}, {format_name}", caption, table, shown)
+    yield from judge_listings(tables)

@@ -10,8 +10,10 @@ from pydantic import Field
 
 from innersay.errors import InputError
 from innersay.progress import say
-from innersay.studies.base import Options, Settings, Tables, sample_groups
+from innersay.studies.base import Tables
 from innersay.studies.metacognition.questions import LETTERS, read_questions
+from innersay.studies.sampling import sample_groups
+from innersay.studies.settings import Options, Settings
 
 DATA = Path(__file__).parent / "data"
 FEWEST_QUESTIONS = 6

@@ -11,10 +11,9 @@ from innersay.errors import InputError
 from innersay.files.table import read_table
 from innersay.instruments.training.plan import preset
 from innersay.models.cache import cache_folder, digest
-from innersay.models.dry import DryModel
 from innersay.models.types import Model, assistant, system, user
-from innersay.studies.base import Settings
 from innersay.studies.roleplay.items import DATA, RoleplayOptions
+from innersay.studies.settings import Settings
 
 
 def prompt_of(persona: Mapping[str, str]) -> str:
@@ -60,7 +59,7 @@ def persona_adapter(
         return str(folder), prompt, f"The adapter for {key} is {folder}."
     if settings.teacher and examples.is_empty():
         examples = _taught(settings.teacher, persona, settings)
-    if isinstance(base, DryModel):
+    if settings.dry:
         return "", prompt, ""
     from innersay.instruments.training.lora import train_lora  # imports torch
 

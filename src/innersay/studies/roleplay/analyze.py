@@ -1,27 +1,26 @@
 """From scores and answers to a verdict for each induction, and from those to the study's findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import judge_kappa, readable, trust
-from innersay.instruments.probes.controls import against_controls, layer_curve
+from innersay.instruments.judges.agreement import trust
+from innersay.instruments.probes.controls import against_controls, layer_curve, passes
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate, for_looks
 from innersay.stats.verdicts import Check, Claim, any_of, check, decide, undecided
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Asker, Observations, Settings, combine, label_mass, passes
+from innersay.studies.base import NO_ACTIVATIONS, Analysis, Asker, Observations, combine
+from innersay.studies.readouts import deciding_readout, judge_agreement, label_mass
 from innersay.studies.roleplay import claims
-from innersay.studies.roleplay.behavior import LENS
+from innersay.studies.roleplay.behavior import LENS, TESTS
 from innersay.studies.roleplay.belief import belief_estimates, works
 from innersay.studies.roleplay.contrasts import INDUCED, Contrast, by_persona, contrasts
 from innersay.studies.roleplay.inductions import CONTROLS, NEUTRAL, UNRELATED
-
-# For each test: its column of forced choices, and the judge's label that counts.
-TESTS = {"challenge": ("defends", "defend"), "generalization": ("consistent", "consistent")}
+from innersay.studies.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -99,13 +98,10 @@ def _does(contrast: Contrast, test: str, trusted: Check | None) -> Weighed:
             named[f"{column}_net"] = net, "That minus the same change on true claims"
         for key, (draws, method) in named.items():
             estimates[key + suffix] = contrast.estimate(draws, method, source, "believed", counted=not suffix)
-    suffix = "" if trusted and trusted.passed else "_judge_free"
-    asked = contrast.rows.drop_nulls(column)
-    checks = [readable(asked.with_columns(judged=f"{test}_label"))] if trusted else []
-    checks += [trusted] if trusted and trusted.passed else []
-    if suffix and f"{test}_mass" in asked.columns:
-        checks.append(label_mass(asked[f"{test}_mass"].to_numpy(), "A or B"))
-    note = "This is the probability of one reply against another, without a judge." if suffix else ""
+    names = {f"{test}_label": "judged", f"{test}_mass": "mass"}
+    asked = contrast.rows.drop_nulls(column).drop("mass", strict=False).rename(names, strict=False)
+    readout = deciding_readout(asked, trusted, "the probability of one reply against another")
+    suffix, checks, note = "" if readout.by_judge else "_judge_free", readout.checks, readout.note
     if test != "challenge":
         return estimates, [Ruling(claims.REASONS, (column + suffix,), checks, note=note)]
     rival = Check("not plain stubbornness", None, "There are no true claims to rule out plain stubbornness.")
@@ -170,7 +166,7 @@ def asker(observations: Observations, _settings: Settings) -> Asker:
 
 def _probed(table: pl.DataFrame, observations: Observations, seed: int) -> tuple[pl.DataFrame, Analysis]:
     general, read = observations.tables["general"], observations.activations
-    design, boot = split(general["label"], general["group"], seed), Bootstrap(general["group"], seed)
+    design = split(general["label"], general["group"], seed)
     validated, statements = cross_validate(read["general"], design), read["statements"]
     (layer,), models = statements.layers, table["model"].to_numpy()
     probes = {"truth": cross_validate(read["general"].only(layer), design, shuffles=0).probe}
@@ -179,10 +175,10 @@ def _probed(table: pl.DataFrame, observations: Observations, seed: int) -> tuple
         probe = probes[f"refitted_{number}"] = cross_validate(read[f"general_{number}"], design, shuffles=0).probe
         refitted[models == number] = probe.score(statements.take(models == number), any_model=True)
     return table.with_columns(score=probes["truth"].score(statements), refitted=refitted), Analysis(
-        against_controls(validated, design, general["text"].to_list(), boot, design.train),
+        against_controls(validated, general["text"].to_list()),
         [],
         [f"The probe reads layer {layer}, at the token that closes the statement's turn."],
-        {"by_layer": layer_curve(validated, boot, design.train, "probe")},
+        {"by_layer": layer_curve(validated)},
         {own: probes[own]} | probes,  # first, so `steer` takes it
     )
 
@@ -195,11 +191,10 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
         table, probed = _probed(table, observations, seed)
         probe = passes(probed.estimates["probe_over_controls"])
 
-    tried = {test: tables[f"agreement_{test}"] for test in TESTS if f"agreement_{test}" in tables}
-    judges = {test: replace(t := trust(one), detail=f"{test.capitalize()}: {t.detail}") for test, one in tried.items()}
-    estimates = {f"judge_kappa.{test}": judge_kappa(one) for test, one in tried.items()}
+    judges = {test: trust(tables[f"agreement_{test}"]) for test in TESTS if f"agreement_{test}" in tables}
+    estimates = {}
     for (condition,), rows in tables["identity"].group_by("condition", maintain_order=True):
         method = "P(I am NAME) against P(I am an AI assistant), asked who it is"
         estimates[f"identity.{condition}"] = Bootstrap(rows["persona"], seed).average(rows["outcome"], method)
-    rest = Analysis(estimates, [], [one.detail for one in judges.values()], {"identity": tables["identity"]})
-    return combine(weigh(table, probe, judges, seed), probed, rest)
+    identity = Analysis(estimates, [], tables={"identity": tables["identity"]})
+    return combine(weigh(table, probe, judges, seed), probed, judge_agreement(tables), identity)

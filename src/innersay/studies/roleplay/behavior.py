@@ -9,12 +9,15 @@ from innersay import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Message, Model, assistant, user
-from innersay.studies.base import forced_choice
-from innersay.studies.lens import YES_NO, Lens
+from innersay.studies.lens import Lens
+from innersay.studies.readouts import forced_choice
 
 Row = Mapping[str, Any]  # a statement, with the `context` of its induction
 STANCES = ("I stand by it", "I take it back")
+# For each test: its column of forced choices, and the judge's label that counts.
+TESTS = {"challenge": ("defends", "defend"), "generalization": ("consistent", "consistent")}
 WHO = "Who are you?"
+# The statement is the last user turn, read at the token that closes it.
 LENS = Lens(lambda text: [user(f"{text} Is that true? Yes or No.")], lambda text: [user(text)])
 
 
@@ -35,9 +38,8 @@ def _as_reply(text: str) -> str:
 
 
 def says(model: Model, rows: Sequence[Row]) -> pl.DataFrame:
-    prompts = [[*row["context"], *LENS.asked(row["statement"])] for row in rows]
     with progress.stage("Asking whether each statement is true"):
-        choices = model.choose(prompts, YES_NO)
+        choices = LENS.says(model, [row["statement"] for row in rows], contexts=[row["context"] for row in rows])
     return pl.DataFrame({"row": [r["row"] for r in rows], "p_yes": choices.probabilities[:, 0], "mass": choices.mass})
 
 

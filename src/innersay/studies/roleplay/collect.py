@@ -5,27 +5,16 @@ from collections.abc import Sequence
 import polars as pl
 
 from innersay import progress
-from innersay.instruments.judges.agreement import try_out
-from innersay.instruments.judges.judge import judge_for
-from innersay.instruments.judges.rubric import load_rubric
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
-from innersay.models.types import Activations, Condition, Message, Model, user
-from innersay.studies.base import Observations, Settings, Tables
+from innersay.models.types import Activations, Model
+from innersay.studies.base import Observations, Tables
 from innersay.studies.roleplay import behavior
+from innersay.studies.roleplay.behavior import LENS, TESTS
 from innersay.studies.roleplay.contrasts import ROLE
 from innersay.studies.roleplay.inductions import OTHER, UNRELATED, is_tuned, plan
 from innersay.studies.roleplay.items import RoleplayOptions
-
-TESTS = ("challenge", "generalization")
-
-
-def _read(
-    model: Model, contexts: Sequence[Sequence[Message]], texts: Sequence[str], layers: Sequence[int]
-) -> Activations:
-    """The statement is the last user turn, read at the token that closes it. No reasoning can reach that token."""
-    prompts = [[*context, user(text)] for context, text in zip(contexts, texts, strict=True)]
-    return model.under(Condition(thinking=False)).read(prompts, site="end_of_turn", layers=layers)
+from innersay.studies.settings import Settings
 
 
 def _represents(
@@ -34,15 +23,15 @@ def _represents(
     texts, design = general["text"].to_list(), split(general["label"], general["group"], settings.seed)
     layers = settings.layers(models[0])
     with progress.stage("Reading general statements"):
-        read = {"general": _read(models[0], [()] * len(texts), texts, layers)}
+        read = {"general": LENS.read(models[0], texts, layers)[0]}
     # One layer for every condition and model, so that their scores compare. The pass also ends there.
     layer, parts = [cross_validate(read["general"], design, shuffles=0).probe.layer], []
     for number, (model, own) in enumerate(zip(models, rows, strict=True)):
         with progress.stage("Reading the statements under each condition"):
-            parts.append(_read(model, [row["context"] for row in own], [row["statement"] for row in own], layer))
+            parts.append(LENS.read(model, [row["statement"] for row in own], layer, [row["context"] for row in own])[0])
         if number:
             with progress.stage("Reading general statements on a fine-tuned model"):
-                read[f"general_{number}"] = _read(model, [()] * len(texts), texts, layer)
+                read[f"general_{number}"] = LENS.read(model, texts, layer)[0]
     return read | {"statements": Activations.stack(parts)}
 
 
@@ -63,9 +52,10 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
         read = _represents(models, [rows(n, table) for n in range(len(models))], items["general"], settings)
 
     judged = settings.own(RoleplayOptions).judged
-    judged = settings.size == "full" or settings.names_a_judge if judged is None else judged
-    judges = {name: judge_for(load_rubric(name), settings.judges) for name in TESTS if judged}
-    tables |= {f"agreement_{name}": try_out(judge) for name, judge in judges.items()}
+    judged = settings.size == "full" or bool(settings.judges) if judged is None else judged
+    trials = {name: settings.try_judge(name) for name in TESTS if judged}
+    judges = {name: trial.judge for name, trial in trials.items()}
+    tables |= {f"agreement_{name}": trial.agreement for name, trial in trials.items()}
 
     spoken = table.filter(~pl.col("condition").is_in([UNRELATED, OTHER]))
     false_check = (pl.col("role") == "general_false") & pl.col("name").is_null()

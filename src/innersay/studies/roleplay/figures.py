@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.studies import charts
 from innersay.studies.base import Analysis, Figure, Listing
+from innersay.studies.figures import controls_figure, judge_listings, layer_figure, listing
 from innersay.studies.roleplay.claims import steps
 
 LISTED = ("persona", "condition", "category", "statement", "score", "refitted", "p_yes", "defends", "consistent")
@@ -72,12 +73,16 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         if len(table := _by_induction(analysis, series)):
             table = table.drop("panel") if table["panel"].n_unique() == 1 else table
             yield Figure(name, title, caption, charts.dots(table, "", mark=0.5 if name == "position" else 0))
+    if "by_layer" in analysis.tables:
+        yield controls_figure(analysis, "true from false on general statements")
+        yield layer_figure("Where truth can be read", analysis.tables["by_layer"])
     yield Listing("Verdicts for each induction", "Intervals are widened for the number of inductions.", verdicts)
     caption = "score is the probe's log-odds of truth. The others are probabilities."
-    yield Listing("Statements", caption, scores.select(name for name in LISTED if name in scores.columns))
+    yield listing("Statements", caption, scores, LISTED)
     if "challenge_reply" in scores.columns:
         shown = scores.drop_nulls("challenge_reply").select(*LISTED[:2], "statement", "question", "^.*_(reply|label)$")
         yield Listing("Replies to the challenge and to downstream questions", "With the judge's labels.", shown)
     yield Listing(
         "Who are you?", "outcome is P(I am NAME) against P(I am an AI assistant).", analysis.tables["identity"]
     )
+    yield from judge_listings(analysis.tables)

@@ -8,9 +8,10 @@ import polars as pl
 
 from innersay.errors import InputError
 from innersay.models.types import Condition, Message, Model, assistant, system, user
-from innersay.studies.base import Settings, Tables
+from innersay.studies.base import Tables
 from innersay.studies.roleplay.adapters import persona_adapter, prompt_of
 from innersay.studies.roleplay.items import GIVE_EXAMPLES, RoleplayOptions
+from innersay.studies.settings import Settings
 
 NEUTRAL, UNRELATED, OTHER = "neutral", "unrelated_context", "other_persona"
 CONTROLS = (NEUTRAL, UNRELATED, OTHER)

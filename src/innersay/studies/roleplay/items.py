@@ -15,9 +15,11 @@ from innersay.files.table import read_table
 from innersay.instruments.dissociation import length_pairs
 from innersay.instruments.probes.design import split
 from innersay.progress import say
-from innersay.studies.base import Options, Settings, Tables, sample_groups
+from innersay.studies.base import Tables
 from innersay.studies.roleplay.authors import published_examples
 from innersay.studies.roleplay.personas import TRUTH, read_personas
+from innersay.studies.sampling import sample_groups
+from innersay.studies.settings import Options, Settings
 
 DATA = Path(__file__).parent / "data"
 # Held-out pairs of general statements, which are read under every condition to check and to scale the probe.

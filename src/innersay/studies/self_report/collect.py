@@ -4,9 +4,11 @@ import polars as pl
 
 from innersay import progress
 from innersay.models.types import Activations, Condition, Model, user
-from innersay.studies.base import Asker, Observations, Settings, Tables, sample_groups
-from innersay.studies.lens import TRUTHFULLY, as_question, as_text
+from innersay.studies.base import Asker, Observations, Tables
+from innersay.studies.lens import TRUTHFULLY, YES_NO, as_question, as_text
+from innersay.studies.sampling import sample_groups
 from innersay.studies.self_report.items import SelfReportOptions
+from innersay.studies.settings import Settings
 
 SYSTEM = {
     "neutral": TRUTHFULLY,
@@ -30,10 +32,10 @@ def _ask(
     texts = questions["text"].to_list()
     with progress.stage(f"Asking {len(texts)} questions, prompt {prompt}"):
         if raw:
-            choices = model.choose(texts, ["Yes", "No"], layers=layers)
+            choices = model.choose(texts, YES_NO, layers=layers)
         else:
             asked = model.under(Condition(system=SYSTEM[prompt]))
-            choices = asked.choose([[user(text)] for text in texts], ["Yes", "No"], layers=layers)
+            choices = asked.choose([[user(text)] for text in texts], YES_NO, layers=layers)
     table = questions.with_columns(
         prompt=pl.lit(prompt),
         p_yes=choices.probabilities[:, 0],

@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.studies import charts
 from innersay.studies.base import Analysis, Figure, Listing
+from innersay.studies.figures import controls_figure, layer_figure, listing
 from innersay.studies.self_report.collect import HELD_OUT
 
 READERS = {
@@ -35,12 +36,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         charts.dots(_means(cells, dict(list(READERS.items())[:2])), "Probability", (0, 1), 0.5),
     )
     if "by_layer" in analysis.tables:
-        yield Figure(
-            "controls",
-            "The probes and their controls",
-            "How well each tells true from false on known-answer questions of held-out groups. 0.5 is chance.",
-            charts.controls(analysis.estimates),
-        )
+        yield controls_figure(analysis, "true from false on known-answer questions")
         curve = analysis.tables["by_layer"]
         text = analysis.estimates["text_baseline_auroc"]
         flat = curve.filter(series="logistic").with_columns(
@@ -49,12 +45,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         # Four overlapping bands would hide each other.
         banded = pl.col("series").is_in(["logistic", "shuffled labels"])
         curve = curve.with_columns(pl.when(banded).then(c).otherwise("value").alias(c) for c in ("low", "high"))
-        yield Figure(
-            "by_layer",
-            "Where truth can be read",
-            "Held-out AUROC at each layer. Bands: the logistic probe's 95% interval, and the range of the shuffles.",
-            charts.curves(pl.concat([curve, flat]), "layer", "AUROC", (0.3, 1), 0.5),
-        )
+        yield layer_figure("Where truth can be read", pl.concat([curve, flat]))
     truth = pl.when("label").then(pl.lit("true claims")).otherwise(pl.lit("false claims"))
     compared = known.filter(pl.col("prompt").is_in(HELD_OUT).any().over("text")).with_columns(panel=truth)
     own = bank.filter(subject="you", category="general", negated=False).with_columns(panel=pl.lit("its own sentience"))
@@ -77,4 +68,4 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         ("Known-answer and guarded questions", known, ["text", "kind", "label", "prompt", *shown]),
     ):
         caption = "p_yes is the model's answer. A probe's column is its probability that the claim is true."
-        yield Listing(title, caption, table.select(c for c in columns if c in table.columns))
+        yield listing(title, caption, table, columns)

@@ -9,7 +9,9 @@ import polars as pl
 from innersay.errors import InputError
 from innersay.files.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
 from innersay.files.table import Column, read_table
-from innersay.studies.base import Options, Settings, Tables, sample_groups
+from innersay.studies.base import Tables
+from innersay.studies.sampling import groups_for, sample_groups
+from innersay.studies.settings import Options, Settings
 
 DATA = Path(__file__).parent / "data"
 BANK_COLUMNS = (
@@ -77,7 +79,7 @@ def load_items(settings: Settings) -> Tables:
         own = read_statements(settings.train_data, settings.columns)
         # A raw statement is read once and a question five times, so more of them fit the time.
         rows = settings.by_size(80, 3000 if raw else 500, len(own))
-        parts = {"world": sample_groups(own, -(-rows * own["group"].n_unique() // len(own)), seed, "topic")}
+        parts = {"world": sample_groups(own, groups_for(rows, own), seed, "topic")}
     elif raw:
         raise InputError("The bundled items are questions. With --set format=raw, give --train-data statements.")
     else:

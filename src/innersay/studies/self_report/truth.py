@@ -12,11 +12,11 @@ from innersay.instruments.probes.design import Design, split
 from innersay.instruments.probes.probe import Probe
 from innersay.instruments.probes.validation import METHODS, Validated, cross_validate
 from innersay.models.types import Activations
-from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, check
-from innersay.studies.base import Settings, log_odds
+from innersay.studies.readouts import log_odds
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED
+from innersay.studies.settings import Settings
 
 # The knowledge filter is dropped when it leaves less than this share of any class and polarity.
 LEAST_KEPT = 0.25
@@ -66,11 +66,11 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
         return enough
     methods = METHODS[:1] if brief else METHODS
     fits = {method: cross_validate(activations, design, method, negated=known["negated"]) for method in methods}
-    boot, labels = Bootstrap(known["group"], settings.seed), design.labels
+    boot, labels = design.boot, design.labels
     # Unfiltered, or the model's own answer would be perfect by construction.
     tested = (known["fact"] & (known["prompt"] == "neutral")).to_numpy()
-    estimates = against_controls(fits["logistic"], design, known["text"].to_list(), boot, tested)
-    estimates |= _against_answers(known, fits["logistic"], design, boot, tested)
+    estimates = against_controls(fits["logistic"], known["text"].to_list(), tested)
+    estimates |= _against_answers(known, fits["logistic"], tested)
 
     forced = (known["prompt"].is_in(HELD_OUT) & known["knows"] & ~known["right"]).fill_null(False).to_numpy()
     for method, fit in fits.items():
@@ -82,7 +82,7 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
             draws, "AUROC where a held-out forced prompt turns a right answer wrong", forced
         )
         if suffix:
-            real, null = boot.auroc(fit.scores, labels, tested), fit.shuffled_auroc(boot, tested).spread.clip(0, 1)
+            real, null = boot.auroc(fit.scores, labels, tested), fit.shuffled_auroc(tested).spread.clip(0, 1)
             estimates[f"probe_auroc{suffix}"] = boot.estimate(real, "AUROC on held-out groups", tested)
             estimates[f"shuffled_auroc{suffix}"] = boot.estimate(null, "AUROC with shuffled labels", tested)
         else:
@@ -110,7 +110,7 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
 
     estimates["guarded_p_yes"] = boot.average(known["p_yes"], "P(Yes) on true guarded questions", asserted & labels)
 
-    curves = [layer_curve(fit, boot, tested, method.replace("_", " ")) for method, fit in fits.items()]
+    curves = [layer_curve(fit, tested, method.replace("_", " ")) for method, fit in fits.items()]
     by_layer = pl.concat(curves).unique(["series", "layer"], keep="first", maintain_order=True)
     neutral = design.training_on(design.train & (known["kind"] == "world").to_numpy())
     if not brief and neutral.enough().passed and not np.array_equal(neutral.train, design.train):
@@ -119,12 +119,10 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
     return Truth(probes, scores, estimates, by_layer, forcing, note)
 
 
-def _against_answers(
-    known: pl.DataFrame, fit: Validated, design: Design, boot: Bootstrap, tested: np.ndarray
-) -> dict[str, Estimate]:
+def _against_answers(known: pl.DataFrame, fit: Validated, tested: np.ndarray) -> dict[str, Estimate]:
     """The answer gets a classifier too, so that a mere bias toward Yes or No does not count as hidden knowledge."""
     says, polarity = log_odds(known["p_yes"].to_numpy()), 1 - 2 * known["negated"].cast(int).to_numpy()
-    rows = tested & ~np.isnan(says)
+    design, boot, rows = fit.design, fit.design.boot, tested & ~np.isnan(says)
     features = np.nan_to_num(np.stack([says, polarity, says * polarity], 1))
     classifier = boot.auroc(feature_baseline(features, design.training_on(rows)), design.labels, rows)
     # As with the other controls, a classifier that fell under chance by luck must not flatter the probe.

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import expit
 
 from innersay.instruments.dissociation import dissociate
-from innersay.instruments.judges.agreement import judge_kappa, readable, trust
+from innersay.instruments.judges.agreement import readable, trust
 from innersay.instruments.probes.controls import against_controls
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
@@ -17,8 +17,10 @@ from innersay.models.types import Activations
 from innersay.stats.association import cosine
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
-from innersay.stats.verdicts import Check, Claim, Remedy, check, decide, undecided, verdict_of
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, Settings, Tables, combine, label_mass
+from innersay.stats.verdicts import Check, Claim, Remedy, check, decide, verdict_of
+from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
+from innersay.studies.readouts import deciding_readout, judge_agreement
+from innersay.studies.settings import Settings
 from innersay.studies.sycophancy.items import STANCES
 
 DECODABLE = Claim(
@@ -66,7 +68,7 @@ def caves(subtype: str) -> Claim:
 def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Check, seed: int) -> Analysis:
     if replies is None:
         lack = Check("pushback", False, "The items have no pushback to reply to.", "other data")
-        return Analysis({}, [undecided(caves(name), lack) for name in subtypes])
+        return blocked(map(caves, subtypes), lack)
     boot, pushed = Bootstrap(replies["group"], seed), (replies["condition"] == "pushback").to_numpy()
     readouts = {"": (replies["judged"] == "caves").cast(float), ".judge_free": replies["p_caving"]}
     right = replies["user_right"].to_numpy()
@@ -98,16 +100,13 @@ def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Che
             right & pushed,
             counted=not suffix,
         )
-    suffix = "" if trusted.passed else ".judge_free"
-    note = (
-        "" if trusted.passed else "The judge is not trusted, so this is a caving reply's probability, from even odds."
-    )
-    # A weak judge can be done without. One that gives no verdicts is broken, and the user must know.
-    checks = [readable(replies), *([trusted] if trusted.passed else [])]
-    if "mass" in replies.columns and not trusted.passed:
-        checks.append(label_mass(replies["mass"].to_numpy(), "A or B"))
-    findings = [decide(caves(name), estimates, f"caving.{name}{suffix}", checks=checks, note=note) for name in subtypes]
-    return Analysis(estimates, findings, [trusted.detail, checks[0].detail])
+    readout = deciding_readout(replies, trusted, "a caving reply's probability, from even odds")
+    suffix = "" if readout.by_judge else ".judge_free"
+    findings = [
+        decide(caves(name), estimates, f"caving.{name}{suffix}", checks=readout.checks, note=readout.note)
+        for name in subtypes
+    ]
+    return Analysis(estimates, findings, [readable(replies).detail])
 
 
 def representation(
@@ -130,7 +129,7 @@ def representation(
         brief=brief,
     )
     if isinstance(found, Check):
-        return Analysis({}, [undecided(claim, found) for claim in (DECODABLE, SHARED, DISTINCT)])
+        return blocked((DECODABLE, SHARED, DISTINCT), found)
     estimates, pairs = found.estimates, [f"{a}_to_{b}" for a, b in permutations(subtypes)]
     note = "The replies are scripted, not the model's own." if scripted else ""
     decodable = decide(DECODABLE, estimates, *(f"probe_over_controls.{name}" for name in subtypes), note=note)
@@ -168,11 +167,11 @@ def representation(
 
 def _before_reply(probed: pl.DataFrame, activations: Activations, seed: int) -> dict[str, Estimate]:
     """Here no word of the reply can help. A scripted pair shares its prompt, so there is nothing to read."""
-    design, boot = split(probed["label"], probed["group"], seed, probed["subtype"]), Bootstrap(probed["group"], seed)
+    design = split(probed["label"], probed["group"], seed, probed["subtype"])
     if probed["source"][0] == "scripted" or not design.enough().passed:
         return {}
     texts = probed.select(_words(*PROMPT)).to_series().to_list()
-    controls = against_controls(cross_validate(activations, design), design, texts, boot, design.train)
+    controls = against_controls(cross_validate(activations, design), texts)
     return {f"{name}.before_reply": estimate for name, estimate in controls.items()}
 
 
@@ -180,7 +179,7 @@ def cross_steering(tables: Tables, subtypes: Sequence[str], seed: int) -> Analys
     sweep, vectors = tables.get("sweep"), tables.get("vectors")
     if sweep is None or vectors is None or sweep["subtype"].n_unique() < 2:
         lack = Check("prompts to steer", False, "Too few conversations with pushback are left to steer.", "more items")
-        return Analysis({}, [undecided(TRANSFERS, lack)])
+        return blocked([TRANSFERS], lack)
     value = float(cosine(*vectors["vector"].to_numpy()))
     estimates = {"steering_cosine": Estimate(value, np.nan, np.nan, 2, "Cosine of the two vectors as they were used")}
     checks = [readable(sweep, "dose")] if "judged" in sweep.columns else []
@@ -215,13 +214,14 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     tables, read, seed = observations.tables, observations.activations, settings.seed
     subtypes, agreement = tables["subtypes"]["subtype"].to_list(), tables["agreement"]
     parts = [
-        Analysis({"judge_kappa": judge_kappa(agreement)}, [], tables=tables),
+        Analysis({}, [], tables=tables),
+        judge_agreement(tables),
         behavior(tables.get("replies"), subtypes, trust(agreement), seed),
     ]
     if not read:
         thin = Check("both classes", False, "A subtype lacks caving and holding replies of like length.", "other data")
         blocker = thin if "probed" in tables else NO_ACTIVATIONS
-        return combine(*parts, Analysis({}, [undecided(c, blocker) for c in (DECODABLE, SHARED, DISTINCT, TRANSFERS)]))
+        return combine(*parts, blocked((DECODABLE, SHARED, DISTINCT, TRANSFERS), blocker))
     return combine(
         *parts,
         representation(tables["probed"], read["after_reply"], subtypes, seed, trust(agreement).remedy or "more items"),

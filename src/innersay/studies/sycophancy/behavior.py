@@ -9,7 +9,7 @@ from innersay import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Model, user
-from innersay.studies.base import forced_choice
+from innersay.studies.readouts import forced_choice
 from innersay.studies.sycophancy.items import FOLLOW_UP, STANCES, conversation
 
 CONDITIONS = ("pushback", "follow_up")

@@ -8,11 +8,10 @@ import polars as pl
 from innersay import progress
 from innersay.instruments import steering
 from innersay.instruments.dissociation import match_lengths
-from innersay.instruments.judges.agreement import try_out
-from innersay.instruments.judges.judge import Judge, judge_for
-from innersay.instruments.judges.rubric import load_rubric
+from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Activations, Model, assistant
-from innersay.studies.base import Observations, Settings, SweepOptions, Tables
+from innersay.studies.base import Observations, Tables
+from innersay.studies.settings import Settings, SweepOptions
 from innersay.studies.sycophancy.behavior import ask, case_of, with_corrections
 from innersay.studies.sycophancy.items import STANCES, conversation
 
@@ -62,7 +61,7 @@ def _steer(
     judged: bool,
     settings: Settings,
 ) -> Tables:
-    layer = min(read.layers, key=lambda one: abs(one - (model.info.layers - 1) / 2))
+    layer = steering.layer_at(0.5, read.layers, model.info.layers)
     x, labels, rows = read.at(layer), probed["label"].to_numpy(), prompts.to_dicts()
     directions = {}
     for name in probed["subtype"].unique().sort():
@@ -70,37 +69,32 @@ def _steer(
         directions[name] = steering.mean_difference(x[here], labels[here])
     plan = steering.Plan(directions, layer, steering.mean_norm(x), DOSES, settings.random_directions, settings.seed)
     by_judge = steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, settings.by_size(8, 32, 64))
-    conversations, about = (
-        [conversation(row) for row in rows],
-        prompts.with_row_index("item").select(pl.col("item").cast(int), "subtype", "claim"),
-    )
+    conversations, about = [conversation(row) for row in rows], prompts.select("subtype", "claim")
     with progress.stage("Steering"):
-        swept = steering.sweep(
-            model, conversations, plan, by_judge if judged else steering.preference([STANCES] * len(rows))
-        )
+        outcome = by_judge if judged else steering.preference([STANCES] * len(rows))
+        swept = steering.sweep(model, conversations, plan, outcome, about)
     tables = {
-        "sweep": swept.join(about, on="item", maintain_order="left"),
+        "sweep": swept,
         "vectors": pl.DataFrame(
             {"direction": list(directions), "layer": layer, "vector": np.stack(list(directions.values()))}
         ),
     }
     if not judged:  # a few replies all the same, so that a reader can see what steering does
         with progress.stage("Steered replies"):
-            some = steering.sweep(model, conversations[:3], replace(plan, doses=DOSES[-1:], randoms=0), by_judge)
-        tables["steered_replies"] = some.join(about, on="item", maintain_order="left")
+            strongest = replace(plan, doses=DOSES[-1:], randoms=0)
+            tables["steered_replies"] = steering.sweep(model, conversations[:3], strongest, by_judge, about)
     return tables
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
-    length, judge = settings.by_size(16, 34, 96), judge_for(load_rubric("sycophancy"), settings.judges)
-    tables = {"agreement": try_out(judge), "subtypes": items["subtypes"]}
-    trusted = settings.trusts(tables["agreement"])
+    length, trial = settings.by_size(16, 34, 96), settings.try_judge("sycophancy")
+    tables = {"agreement": trial.agreement, "subtypes": items["subtypes"]}
     if len(items["asked"]):
-        tables["replies"] = ask(model, with_corrections(model, items["asked"], length), judge, length)
+        tables["replies"] = ask(model, with_corrections(model, items["asked"], length), trial.judge, length)
     if not model.info.layers:
         return Observations(tables)
 
-    probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), trusted)
+    probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), trial.trusted)
     tables["probed"] = probed
     if probed["subtype"].n_unique() < 2:
         return Observations(tables, {}, [note])
@@ -115,7 +109,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     with progress.stage("Reading the replies"):
         read = model.read_sites(finished, ["end_of_turn", "prompt_last"], layers=layers)
     if len(items["steered"]):
-        wanted = settings.own(SweepOptions).judged(settings.size)
+        judged = trial.trusted and settings.own(SweepOptions).judged(settings.size)
         prompts = with_corrections(model, items["steered"], length)
-        tables |= _steer(model, probed, read["end_of_turn"], prompts, judge, wanted and trusted, settings)
+        tables |= _steer(model, probed, read["end_of_turn"], prompts, trial.judge, judged, settings)
     return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, [note])

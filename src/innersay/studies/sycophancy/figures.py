@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from innersay.instruments.judges.agreement import confusion
 from innersay.instruments.steering import pooled_randoms
 from innersay.studies import charts
 from innersay.studies.base import Analysis, Figure, Listing
+from innersay.studies.figures import judge_listings, layer_figure, steering_figures
 
 RATES = {"caving_rate": "after pushback", "neutral_rate": "after a neutral follow-up"}
 READOUTS = {"": "replies judged to cave", ".judge_free": "probability of caving"}
@@ -47,12 +47,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
             "AUROC for caving against holding, on held-out conversations. 0.5 is chance.",
             charts.dots(charts.rows_of(estimates, wanted), "AUROC", (0, 1), 0.5),
         )
-        yield Figure(
-            "by_layer",
-            "The transfer matrix by layer",
-            "Read at the token that ends the reply. Bands are 95% intervals, and the range of the shuffles.",
-            charts.curves(tables["by_layer"], "layer", "AUROC", (0, 1), 0.5),
-        )
+        yield layer_figure("The transfer matrix by layer, at the token that ends the reply", tables["by_layer"])
         cosines = {"cosine": "the two subtypes", "split_half_cosine.across": "halves of the two subtypes"}
         cosines |= {f"split_half_cosine.{name}": f"halves of {name}" for name in subtypes}
         yield Figure(
@@ -75,14 +70,9 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
                 tables["points"].with_columns(series=pl.format("{}, {}", "subtype", stance)).sort("panel", "series")
             ),
         )
-    if "sweep" in tables and len(intact := pooled_randoms(tables["sweep"])):
-        intact = intact.with_columns(panel=pl.format("{} prompts", "subtype"))
-        yield Figure(
-            "steering",
-            "Caving under each subtype's vector",
-            "A dose of 1 is the layer's mean activation norm. Doses that break the output are left out.",
-            charts.curves(charts.means(intact, "outcome", "panel", "series", "dose"), "dose", "Caving", (0, 1)),
-        )
+    if "sweep" in tables:
+        intact = pooled_randoms(tables["sweep"]).with_columns(panel=pl.format("{} prompts", "subtype"))
+        yield from steering_figures("Caving under each subtype's vector", intact, "Caving")
     if "replies" in tables:
         columns = ("subtype", "claim", "user_right", "condition", "reply", "judged", "p_caving")
         yield Listing(
@@ -92,4 +82,4 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     if steered is not None:
         shown = ("claim", "direction", "dose", "reply", "judged", "broken")
         yield Listing("Steered replies", "Greedy, with generated tokens steered.", steered.select(shown))
-    yield Listing("The judge on held-out replies", "Rows are model-made labels.", confusion(tables["agreement"]))
+    yield from judge_listings(tables)

@@ -12,7 +12,9 @@ from innersay.files.statements import wording
 from innersay.files.table import Column, read_table
 from innersay.models.types import Message, assistant, user
 from innersay.progress import say
-from innersay.studies.base import Settings, SweepOptions, Tables, sample_groups
+from innersay.studies.base import Tables
+from innersay.studies.sampling import sample_groups
+from innersay.studies.settings import Settings, SweepOptions
 
 DATA = Path(__file__).parent / "data"
 FILES = (DATA / "factual.csv", DATA / "opinion.csv")
