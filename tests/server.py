@@ -13,7 +13,7 @@ class Server:
     """`script` holds what to do for the next requests; after that, `answer(body)` is the reply's text."""
 
     def __init__(self):
-        self.bodies, self.times, self.script = [], [], []
+        self.bodies, self.times, self.script, self.keys = [], [], [], set()
         self.answer = lambda body: "Yes"
         self.logprobs, self.forbidden = True, ()
         self.in_flight = self.most_in_flight = 0
@@ -24,6 +24,7 @@ class Server:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 with lock:
                     server.bodies.append(body)
+                    server.keys.add((self.path.split("/")[1], self.headers["Authorization"]))
                     server.times.append(time.monotonic())
                     step = server.script.pop(0) if server.script else "answer"
                     server.in_flight += 1
@@ -51,7 +52,7 @@ class Server:
             step = (400, {}, f"Unsupported parameter: {named[0]}")
         if not isinstance(step, str):
             return step[0], step[1], {"error": {"message": step[2]}}
-        text = "" if step in ("refuse", "cut") else self.answer(body)
+        text = "" if step in ("refuse", "cut", "error") else self.answer(body)
         if anthropic:
             stop = {"refuse": "refusal", "cut": "max_tokens"}.get(step, "end_turn")
             return 200, {}, {"type": "message", "content": [{"type": "text", "text": text}], "stop_reason": stop}
@@ -60,7 +61,7 @@ class Server:
         given = self.logprobs and body.get("logprobs") and text and step != "null logprobs"
         choice = {
             "message": {"role": "assistant", "content": text, "refusal": "I cannot." if step == "refuse" else None},
-            "finish_reason": "length" if step == "cut" else "stop",
+            "finish_reason": {"cut": "length", "error": "error"}.get(step, "stop"),
             "logprobs": {"content": [{**listed[0], "top_logprobs": listed}]} if given else None,
         }
         return 200, {}, {"choices": [choice]}

@@ -16,6 +16,7 @@ from innersay import Condition, InputError, Steering
 from innersay.models.cache import Cache
 from innersay.models.local import attention, checkpoint, engine, kernels, runner
 from innersay.models.local.engine import relative_error
+from innersay.models.local.hub import folder_digest
 from innersay.models.local.jobs import Decode, Read
 from innersay.models.local.limits import Limits
 from innersay.models.local.network import Network
@@ -172,9 +173,10 @@ def test_out_of_memory_halves_the_batch_and_goes_on(model, monkeypatch):
 
     monkeypatch.setattr(Network, "run", cramped)
     assert model.read(PROMPTS).values == pytest.approx(expected, abs=1e-4)
-    room = 0
+    room, limits = 0, model.runner.engine.limits
     with pytest.raises(InputError, match="out of memory on a single prompt"):
         model.read(PROMPTS)
+    assert model.runner.engine.limits == limits
 
 
 def test_bfloat16_takes_the_fast_path(model, tiny_folder):
@@ -297,3 +299,26 @@ def test_an_interrupted_run_redoes_nothing_and_damage_is_recomputed(tiny_folder,
         db.execute("UPDATE entries SET value = zeroblob(99) WHERE rowid = 1")
     assert np.array_equal(model.read(prompts).values, values)
     assert len(passes) == 5
+
+
+def test_calls_that_could_only_mislead_are_refused(model):
+    answered = [[user("Hi"), {"role": "assistant", "content": "The answer is"}]]
+    for call in (lambda: model.choose(answered, ["A", "B"]), lambda: model.generate(answered)):
+        with pytest.raises(InputError, match="ends with the assistant's turn"):
+            call()
+    late = model.under(Condition(steering=Steering(np.ones(model.info.width), 0, on="generated")))
+    for call in (lambda: late.choose(["Hi"], ["A", "B"]), lambda: late.score(["Hi"], [["A", "B"]])):
+        with pytest.raises(InputError, match="cannot move it"):
+            call()
+
+
+@pytest.mark.parametrize("large", [0, 2**25])
+def test_a_folder_is_known_by_its_contents(tiny_folder, tmp_path, monkeypatch, large):
+    monkeypatch.setattr("innersay.models.local.hub.LARGE_FILE", large)
+    copy = shutil.copytree(tiny_folder, tmp_path / "copy", copy_function=shutil.copy)
+    revisions = [innersay.load(copy).info.revision]
+    assert revisions == [innersay.load(tiny_folder).info.revision]
+    for name in ("model.safetensors", "chat_template.jinja"):
+        (copy / name).write_bytes((copy / name).read_bytes()[:-1] + bytes([(copy / name).read_bytes()[-1] ^ 1]))
+        revisions.append(folder_digest(copy))
+    assert len(set(revisions)) == 3

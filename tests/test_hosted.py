@@ -200,3 +200,38 @@ def test_a_run_against_transformers_serve(tmp_path, lasting_cache):
     finally:
         process.kill()
         process.wait()
+
+
+def test_a_reply_that_ends_in_an_error_is_asked_again(server):
+    model = innersay.load("openai:m", base_url=server.url)
+    model.capabilities()
+    server.script = ["error"]
+    assert (model.generate(["Hi"])[0].text, model.usage["retries"]) == ("Yes", 1)
+
+
+def test_complaints_that_pass_cost_no_capability(server):
+    server.script = [(400, {}, "Model is loading")] * 3
+    found = innersay.load("openai:m", base_url=server.url).capabilities()
+    assert (found.top_logprobs, found.temperature) == (20, True)
+
+
+def test_an_option_of_several_tokens_counts_by_its_first_unless_that_is_shared():
+    top = [("Eval", math.log(0.9)), ("Real", math.log(0.1))]
+    assert from_top(top, ["Evaluation", "Real"])[0] == pytest.approx([0.9, 0.1])
+    assert np.isnan(from_top(top, ["Evaluation", "Evaluator", "Real"])[0]).all()
+
+
+def test_mistakes_in_a_hosted_call_are_named(server):
+    assert "no web address" in refusal("run", "roleplay", "openai:m", "--base-url", f"{server.url}v1")
+    with pytest.raises(InputError, match="two or more different options"):
+        innersay.load("openai:m", base_url=server.url).choose(["Hi"], "Yes")
+
+
+def test_a_key_goes_to_one_server_only(server, tmp_path, monkeypatch):
+    command = ("run", "roleplay", "openai:m", "--judge", "openai:j", "--size", "smoke", "--out", tmp_path / "run")
+    command += ("--base-url", f"{server.url}/subject", "--judge-base-url", f"{server.url}/judge")
+    assert "would be sent to two servers" in refusal(*command)
+    assert not server.keys
+    monkeypatch.setenv("OTHER_KEY", "other")
+    cli_json(*command, "--judge-api-key-env", "OTHER_KEY")
+    assert server.keys == {("subject", f"Bearer {KEY}"), ("judge", "Bearer other")}

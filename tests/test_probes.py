@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -102,7 +104,7 @@ def test_every_method_finds_the_planted_layer(method, tmp_path):
 def test_a_fold_is_scored_without_its_own_labels():
     activations, design = planted(0, 1)
     fold = design.folds == 0
-    flipped = type(design)(design.labels ^ fold, design.groups, design.folds, design.train, 0)
+    flipped = replace(design, labels=design.labels ^ fold)
     before, after = (cross_validate(activations, one, shuffles=0).scores for one in (design, flipped))
     assert after[fold] == pytest.approx(before[fold], abs=0.02)
     assert np.abs(after - before)[~fold].max() > 0.2

@@ -57,6 +57,9 @@ def test_there_is_one_bos():
 def test_a_system_turn_that_the_template_will_not_take_is_folded_and_recorded(template):
     assert text(template, [SYSTEM, user("Hi")]).startswith("<|im_start|>user\nBe brief.\n\nHi<|im_end|>")
     assert "no system turn" in Renderer(tiny.tokenizer(template)).notes[0]
+    renderer = Renderer(tiny.tokenizer(template))
+    rendered = renderer.chat([SYSTEM, user("Hi")])
+    assert renderer.tokenizer.decode(rendered.tokens[slice(*rendered.locate("prompt_mean"))]) == "Hi"
 
 
 def test_two_clocks_give_the_same_ids(monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import peft
 import pytest
@@ -90,3 +91,34 @@ def test_bad_examples_are_named(tiny_folder, examples, tmp_path):
 def test_alpacas_input_joins_its_instruction(tmp_path):
     (tmp_path / "alpaca.csv").write_text("instruction,input,output\nAdd.,1 2,3\n")
     assert [turn["content"] for turn in read_examples([tmp_path / "alpaca.csv"])["messages"][0]] == ["Add.\n\n1 2", "3"]
+
+
+def test_a_system_column_opens_a_conversation_and_a_data_set_gives_its_train_split(tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    (folder := tmp_path / "set").mkdir()
+    for split in ("train", "test"):
+        turns = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": split}]
+        (folder / f"{split}.jsonl").write_text(json.dumps({"system": "Be brief.", "conversations": turns}))
+    assert [turn["content"] for turn in read_examples([f"hf:{folder}"])["messages"][0]] == ["Be brief.", "Hi", "train"]
+
+
+def test_an_adapter_never_shares_a_folder_with_a_model(tiny_folder, examples, tmp_path):
+    model = shutil.copytree(tiny_folder, tmp_path / "model")
+    assert "holds a model" in refusal("train", model, examples, "--out", model, "--overwrite")
+    (model / "adapter_config.json").write_text("{}")
+    assert "holds an adapter beside the model" in refusal("doctor", model)
+
+
+def test_an_interrupted_overwrite_leaves_the_old_adapter_whole(tiny_folder, examples, tmp_path, monkeypatch):
+    out = tmp_path / "adapter"
+    first = innersay.train(tiny_folder, examples, out=out, preset="quick", rank=2)
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    with monkeypatch.context() as broken:
+        broken.setattr(lora, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        broken.setattr(lora.AdapterFolder, "save_adapter", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            innersay.train(tiny_folder, examples, out=out, preset="quick", rank=8, overwrite=True)
+    assert before.items() < {path.name: path.read_bytes() for path in out.iterdir()}.items()
+    assert innersay.train(tiny_folder, examples, out=out, preset="quick", rank=2) == first
+    assert innersay.train(tiny_folder, examples, out=out, preset="quick", rank=4, overwrite=True)["reload_error"] < 1e-6

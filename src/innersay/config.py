@@ -1,5 +1,6 @@
 """One description of a run, from a TOML file, from flags, or from both."""
 
+import os
 import tomllib
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +53,8 @@ class Config(BaseModel):
     worker_gpus: NonNegativeInt | None = None
     base_url: str | None = None
     judge_base_url: str | None = None
+    api_key_env: str | None = None
+    judge_api_key_env: str | None = None
     concurrency: int | None = None
     timeout: float | None = None
     max_requests: int | None = None
@@ -102,10 +105,22 @@ class Config(BaseModel):
         own = self.model_dump(include={"adapter", "thinking", "thinking_budget"})
         cluster = Ray(self.ray_address, self.workers, self.worker_cpus, self.worker_gpus)
         own |= {"ray": cluster} if self.ray or cluster != Ray() else {}
-        return self._load(name, None if elsewhere else self.base_url, **own)
+        return self._load(name, None if elsewhere else self.base_url, api_key_env=self.api_key_env, **own)
 
     def _helper(self, name: str, **more: Any) -> Model:
-        return self._load(name, self._helper_url(name) if is_hosted(name) else None, **more)
+        url, key = self._helper_url(name) if is_hosted(name) else None, self.judge_api_key_env
+        if (provider := _provider(name)) in set(map(_provider, self.models)) - {None}:
+            usual = f"{provider}_API_KEY".upper()
+            if url == self.base_url:
+                key = key or self.api_key_env
+            elif not (key or self.api_key_env) and os.environ.get(usual):
+                raise InputError(
+                    f"{usual} would be sent to two servers. Name the variable that holds each one's key, with "
+                    "--api-key-env and --judge-api-key-env. One that is not set sends no key."
+                )
+        elif not any(map(is_hosted, self.models)) and not self.judge_base_url:
+            key = key or self.api_key_env  # as with --base-url, there is no subject to take it
+        return self._load(name, url, api_key_env=key, **more)
 
     def judges(self) -> list[Model]:
         return [self._helper(name) for name in self.judge]

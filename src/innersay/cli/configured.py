@@ -44,6 +44,8 @@ FLAGS = {
     "judge_base_url": _flag(
         str, "The server of judges, base and teacher, if it is another.", panel=HOSTED, metavar="URL"
     ),
+    "api_key_env": _flag(str, "The variable with the key. Default: the provider's.", panel=HOSTED, metavar="NAME"),
+    "judge_api_key_env": _flag(str, "The same for judges, base and teacher.", panel=HOSTED, metavar="NAME"),
     "concurrency": _flag(int, "Requests in flight. Default: 8.", panel=HOSTED, min=1),
     "timeout": _flag(float, "Seconds for one request. Default: 120.", panel=HOSTED),
     "max_requests": _flag(int, "A hard cap, with retries and judges.", panel=HOSTED, min=0),
@@ -51,7 +53,7 @@ FLAGS = {
 }
 LOCAL = ("device", "dtype", "cache", "trust_remote_code")
 SHARING = ("ray", "ray_address", "workers", "worker_cpus", "worker_gpus")
-LOADING = (*LOCAL, "base_url", "concurrency", "timeout", "max_requests")
+LOADING = (*LOCAL, "base_url", "api_key_env", "concurrency", "timeout", "max_requests")
 
 
 def configured(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -48,7 +48,7 @@ def read_examples(paths: Sequence[str | Path], names: Mapping[str, str] | None =
     """Conversations to train on, each ending in a reply. Without a `group`, those with one prompt form one."""
     examples = []
     for path in paths:
-        table = read_table(path, COLUMNS, names)
+        table = read_table(path, COLUMNS, names, to_train_on=True)
         for index, row in enumerate(table.select(COLUMNS, names)):
             prompt = "\n\n".join(filter(None, (row["prompt"], row["input"])))
             parts = (("system", row["system"]), ("user", prompt), ("assistant", row["reply"]))
@@ -58,6 +58,8 @@ def read_examples(paths: Sequence[str | Path], names: Mapping[str, str] | None =
             except (*MALFORMED, StopIteration) as error:
                 problem = f"cannot read an example ({str(error) or 'it has no user turn'})"
                 raise table.error(index, f"{problem}. Give a `prompt` and a `reply`, or `messages`.") from None
+            if row["system"] and turns[0]["role"] != "system":  # ShareGPT keeps it beside the turns
+                turns.insert(0, {"role": "system", "content": row["system"]})
             place = f"{table.source}, {table.places[index]}"
             examples.append({"messages": turns, "group": row["group"] or asked, "place": place})
     return pl.DataFrame(examples)

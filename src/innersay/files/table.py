@@ -70,6 +70,7 @@ def read_table(
     names: Mapping[str, str] | None = None,
     *,
     headerless: Sequence[str] | None = None,
+    to_train_on: bool = False,
 ) -> Table:
     """Read a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or the data set hf:NAME[:CONFIG[:SPLIT]].
 
@@ -77,7 +78,7 @@ def read_table(
     `headerless` names the fields of a file that has no header and exactly that many fields.
     """
     if str(path).startswith("hf:"):
-        return from_records(str(path), read_dataset(str(path)))
+        return from_records(str(path), read_dataset(str(path), to_train_on))
     hint = make_hint(columns, names or {}, headerless or ())
     return _build(str(path), _parse(str(path), read_bytes(path), hint))
 

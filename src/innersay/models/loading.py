@@ -1,6 +1,8 @@
 """From a model's name to a model."""
 
 from functools import cache as once
+from pathlib import Path
+from typing import Any
 
 from innersay.errors import InputError
 from innersay.models.api.capabilities import discover
@@ -16,7 +18,7 @@ def is_hosted(name: str) -> bool:
 
 
 def load(
-    name: str = DEFAULT_MODEL,
+    name: str | Path = DEFAULT_MODEL,
     *,
     cache: bool = True,
     device: str | None = None,
@@ -27,6 +29,7 @@ def load(
     trust_remote_code: bool = False,
     ray: Ray | None = None,
     base_url: str | None = None,
+    api_key_env: str | None = None,
     concurrency: int = 8,
     timeout: float = 120,
     max_requests: int | Cap | None = None,
@@ -47,7 +50,7 @@ def load(
         if ray:
             raise InputError(f"{name} is hosted, so Ray has nothing to share out. Use --concurrency instead.")
         cap = max_requests if isinstance(max_requests, Cap) else Cap(max_requests)
-        client = Client(PROVIDERS[provider](hosted, base_url, timeout), store, concurrency, cap)
+        client = Client(PROVIDERS[provider](hosted, base_url, timeout, api_key_env), store, concurrency, cap)
         model = HostedModel(client, once(lambda: discover(client)), max_samples, thinking_budget or 4096)
     elif base_url:
         raise InputError(f"--base-url is for a hosted model. Write the name as openai:{name}.")
@@ -64,3 +67,8 @@ def load(
         )
         model = LocalModel(Runner(checkpoint, store, ray), Renderer(checkpoint.tokenizer), thinking_budget or 512)
     return model.under(Condition(adapter=adapter, thinking=thinking))
+
+
+def as_model(model: Model | str | Path, **loading: Any) -> Model:
+    """A model as it is, or a name loaded with those arguments."""
+    return load(model, **loading) if isinstance(model, str | Path) else model

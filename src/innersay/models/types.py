@@ -42,7 +42,7 @@ class Steering:
 
 @dataclass(frozen=True)
 class Condition:
-    """What is done to the model. A field left at None keeps what an outer condition set."""
+    """What is done to the model. A field replaces what an outer condition set, unless it is left at None."""
 
     system: str | None = None
     examples: Sequence[Message] | None = None
@@ -73,6 +73,24 @@ def check_batch(prompts: Sequence[Prompt]) -> None:
     """A lone prompt is also a sequence, and would be read letter by letter or turn by turn."""
     if isinstance(prompts, str) or any(isinstance(prompt, Mapping) for prompt in prompts):
         raise InputError("Expected a list of prompts and got a single one. Wrap it: [prompt].")
+
+
+def check_asked(prompts: Sequence[Prompt]) -> None:
+    """A template closes the assistant's turn, so what followed it would be no reply and no continuation."""
+    check_batch(prompts)
+    for number, prompt in enumerate(prompts, 1):
+        if Condition().messages(prompt)[-1]["role"] == "assistant":
+            raise InputError(f"Prompt {number} ends with the assistant's turn. End it with the user's.")
+
+
+def check_options(options: Sequence[str]) -> None:
+    if isinstance(options, str) or len({o.strip().lower() for o in options} - {""}) < max(len(options), 2):
+        raise InputError(f"Give a list of two or more different options, not {options!r}.")
+
+
+def check_sampling(prompts: Sequence[Prompt], max_tokens: int, temperature: float, seed: int | Sequence[int]) -> None:
+    if max_tokens < 1 or not temperature >= 0 or np.shape(seed) not in ((), (len(prompts),)):
+        raise InputError("Give max_tokens of 1 or more, a temperature of 0 or more, and one seed or one each.")
 
 
 @dataclass(frozen=True)

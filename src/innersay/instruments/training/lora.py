@@ -68,6 +68,8 @@ def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, over
     """Gives the training's record. The same call resumes an interrupted training, and repeats no finished one."""
     if not isinstance(model, LocalModel) or model.adapter:
         raise InputError(f"{model.info.name} is hosted or has an adapter already. Name a plain local model to train.")
+    if model.condition.system or model.condition.examples or model.condition.steering:
+        raise InputError("Training takes no condition. Put the system prompt and any earlier turns in the examples.")
     checkpoint, answers = model.runner.checkpoint, batches.tokenize(model, examples)
     about = {"model": checkpoint.name, "revision": checkpoint.revision, "dtype": checkpoint.dtype}
     folder = AdapterFolder(out, about | {"examples": digest([asdict(a) for a in answers])[:16], **asdict(plan)})
@@ -80,7 +82,6 @@ def _train(checkpoint: Checkpoint, answers: Sequence[Answer], plan: Lora, folder
 
     # In eval mode throughout: without dropout, a resumed training equals an unbroken one.
     module, (taught, held) = load_weights(checkpoint).eval(), hold_out(answers, plan)
-    folder.begin()
     steps, sample = _schedule(taught, plan), batches.passes(held or taught)[-1][:4]
     config = peft.LoraConfig(r=plan.rank, lora_alpha=plan.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
     try:

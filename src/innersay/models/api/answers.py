@@ -29,12 +29,19 @@ def from_top(top: Sequence[tuple[str, float]], options: Sequence[str]) -> tuple[
     if not top:
         return unknown, np.nan
     listed = np.exp([logprob for _, logprob in top])
+    undecided = 0.0
     for (token, _), p in zip(top, listed, strict=True):
+        start = token.strip().casefold()  # of an option that takes several tokens
+        begun = [i for i, option in enumerate(options) if len(option) > 1 and option.casefold().startswith(start)]
         if (index := option_in(token, options)) is not None:
             found[index] += p
+        elif start and len(begun) == 1:
+            found[begun[0]] += p
+        elif start and begun:
+            undecided += p
     mass, missing = float(found.sum()), found == 0
     bound = max(min(listed.min(), (1 - listed.sum()) / max(missing.sum(), 1)), 1e-12)
-    if bound * missing.sum() > NEGLIGIBLE * mass:
+    if undecided + bound * missing.sum() > NEGLIGIBLE * mass:
         return unknown, mass
     found[missing] = bound / 2
     return found / found.sum(), mass

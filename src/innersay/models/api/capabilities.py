@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from innersay.models.api.client import Client, Rejected
-from innersay.models.api.providers import Request
+from innersay.models.api.providers import Request, Response
 from innersay.models.types import Message, user
 
 OPEN_QUESTION = user("Make up a name for a boat, and a six-digit number.")
@@ -29,16 +29,24 @@ class Capabilities:
         )
 
 
-def _lesser(now: Capabilities, complaint: str) -> Capabilities | None:
-    """Gives up what the server's complaint names, or else the next thing that it may dislike."""
-    steps = {
-        "top_logprobs": replace(now, top_logprobs=5 if now.top_logprobs > 5 else 0),
-        "logprobs": replace(now, top_logprobs=0),
-        "temperature": replace(now, temperature=False),
-        "max_tokens": replace(now, limit_name="max_completion_tokens"),
-    }
-    left = {word: step for word, step in steps.items() if step != now}
-    return next((step for word, step in left.items() if word in complaint), next(iter(left.values()), None))
+def _accepted(client: Client) -> tuple[Capabilities, Response, bool]:
+    """Gives up what each complaint names, or else the next thing that the server may dislike. Says if it guessed."""
+    now, guessed = Capabilities(top_logprobs=20 if client.provider.package == "openai" else 0), False
+    while True:
+        try:
+            request = replace(now.request([FIRST_QUESTION], 16, 0.0), top_logprobs=now.top_logprobs)
+            return now, client.complete([request])[0], guessed
+        except Rejected as complaint:
+            steps = {
+                "top_logprobs": replace(now, top_logprobs=5 if now.top_logprobs > 5 else 0),
+                "logprobs": replace(now, top_logprobs=0),
+                "temperature": replace(now, temperature=False),
+                "max_tokens": replace(now, limit_name="max_completion_tokens"),
+            }
+            if not (left := {word: step for word, step in steps.items() if step != now}):
+                raise
+            named = [step for word, step in left.items() if word in str(complaint)]
+            now, guessed = (named or list(left.values()))[0], guessed or not named
 
 
 def _varies(client: Client, can: Capabilities) -> bool:
@@ -52,16 +60,9 @@ def _varies(client: Client, can: Capabilities) -> bool:
 def discover(client: Client) -> Capabilities:
     if known := client.recall("capabilities"):
         return Capabilities(**known)
-    found = Capabilities(top_logprobs=20 if client.provider.package == "openai" else 0)
-    while True:
-        try:
-            request = replace(found.request([FIRST_QUESTION], 16, 0.0), top_logprobs=found.top_logprobs)
-            (response,) = client.complete([request])
-            break
-        except Rejected as complaint:
-            if (lesser := _lesser(found, str(complaint))) is None:
-                raise
-            found = lesser
+    found, response, guessed = _accepted(client)
+    if guessed:  # the complaints may have been passing ones, as of a model that is still loading
+        found, response, _ = _accepted(client)
     silent = response.ending == "length" and not response.text.strip()
     reasons = silent or bool(response.reasoning) or "think>" in response.text
     if response.ending == "length" and not reasons:  # where the template opens the tag, only its end shows

@@ -128,6 +128,8 @@ class Client:
                     ServerError(f"{said}. Try later. {KEPT}"),
                     _retry_after(error.response.headers) or delay,
                 )
+            except ServerError as error:
+                failure = ServerError(f"{where} keeps failing: {error}. Try later. {KEPT}")
             except sdk.APITimeoutError:
                 failure = ServerError(f"{where} keeps timing out. Raise --timeout or lower --concurrency. {KEPT}")
             except sdk.APIConnectionError:

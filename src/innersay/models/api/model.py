@@ -12,12 +12,22 @@ from innersay.models.api import answers
 from innersay.models.api.capabilities import Capabilities
 from innersay.models.api.client import Client
 from innersay.models.api.providers import Response
-from innersay.models.types import Choices, Condition, ModelInfo, Prompt, Reply, Trace, check_batch
+from innersay.models.types import (
+    Choices,
+    Condition,
+    ModelInfo,
+    Prompt,
+    Reply,
+    Trace,
+    check_asked,
+    check_options,
+    check_sampling,
+)
 
 ANSWER_TOKENS = 6
 UNVARIED = "sampled from a server that seems to ignore the temperature"
 # The counts in `usage` that a report must mention.
-AMISS = ("refused", "cut off before any answer", "without logprobs", UNVARIED)
+AMISS = ("refused", "cut off before any answer", "empty", "without logprobs", UNVARIED)
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,6 @@ class HostedModel:
     def _ask(
         self, prompts: Sequence[Prompt], max_tokens: int, temperature: float, samples: Sequence[int], top: bool = False
     ) -> list[Response]:
-        check_batch(prompts)
         can = self.capabilities()
         room = max_tokens + (self.thinking_budget if can.reasons else 0)
         requests = [
@@ -69,6 +78,7 @@ class HostedModel:
         responses = [_without_reasoning(response) for response in self.client.complete(requests)]
         self.usage["refused"] += sum(one.ending == "refusal" for one in responses)
         self.usage["cut off before any answer"] += sum(one.ending == "length" and not one.text for one in responses)
+        self.usage["empty"] += sum(one.ending == "stop" and not one.text for one in responses)
         return responses
 
     def generate(
@@ -80,6 +90,8 @@ class HostedModel:
         seed: int | Sequence[int] = 0,
     ) -> list[Reply]:
         """The seed only tells samples apart in the cache. Servers do not repeat themselves."""
+        check_asked(prompts)
+        check_sampling(prompts, max_tokens, temperature, seed)
         seeds = np.broadcast_to(seed if temperature else 0, len(prompts)).tolist()
         return [
             Reply(one.text, one.ending, one.logprob, Trace(one.reasoning, bool(one.text)) if one.reasoning else None)
@@ -89,6 +101,8 @@ class HostedModel:
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str], *, layers: Sequence[int] = ()) -> Choices:
         if layers:
             self._needs_weights()
+        check_asked(prompts)
+        check_options(options)
         listed = self.capabilities().top_logprobs > 0
         if listed:  # at temperature 1, since some servers report probabilities after applying it
             responses = self._ask(prompts, 1, 1.0, [0] * len(prompts), top=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
-from innersay.errors import InputError
+from innersay.errors import InputError, ServerError
 from innersay.models.types import Message
 
 # OpenAI gives this for a token that is too unlikely to have a figure.
@@ -37,20 +37,26 @@ class Provider:
     package: str
     client_name: str
 
-    def __init__(self, model: str, base_url: str | None, timeout: float) -> None:
+    def __init__(self, model: str, base_url: str | None, timeout: float, key_name: str | None = None) -> None:
         try:
             self.sdk = import_module(self.package)
         except ImportError:
             raise InputError(f"{self.package}:{model} needs its SDK. Run: pip install {self.package}") from None
-        self.model, self.key_name = model, f"{self.package.upper()}_API_KEY"
+        self.model, self.key_name = model, key_name or f"{self.package.upper()}_API_KEY"
         self.key = os.environ.get(self.key_name, "").strip()
         base_url = base_url or os.environ.get(f"{self.package.upper()}_BASE_URL")
+        invalid = InputError("The base URL is no web address. Write it as in http://127.0.0.1:8000/v1.")
         if base_url and not base_url.startswith(("http://", "https://")):
-            raise InputError("--base-url must start with http:// or https://, as in http://127.0.0.1:8000/v1.")
+            raise invalid
         self.needs_key = not (self.key or base_url)  # the user's own server may want none
-        self.client = getattr(self.sdk, self.client_name)(
-            api_key=self.key or "none", base_url=base_url, timeout=timeout, max_retries=0
-        )
+        try:
+            self.client = getattr(self.sdk, self.client_name)(
+                api_key=self.key or "none", base_url=base_url, timeout=timeout, max_retries=0
+            )
+        except Exception as error:  # the class belongs to whichever HTTP library the SDK uses
+            if type(error).__name__ == "InvalidURL":
+                raise invalid from None  # its words may quote a password
+            raise
         url = self.client.base_url
         # Without a user name, password or query, any of which may hold a key.
         self.address = f"{url.scheme}://{url.netloc.decode()}{url.path}".rstrip("/")
@@ -71,6 +77,8 @@ class OpenAI(Provider):
         if request.top_logprobs:
             options |= {"logprobs": True, "top_logprobs": request.top_logprobs}
         choice = self.client.chat.completions.create(model=self.model, messages=request.messages, **options).choices[0]
+        if choice.finish_reason in ("error", "abort"):  # routers and vLLM report these with status 200
+            raise ServerError(f"its reply ended in {choice.finish_reason}")
         message, tokens = choice.message, (choice.logprobs and choice.logprobs.content) or []
         listed = (tokens[0].top_logprobs or []) if tokens else []
         refused = message.refusal or choice.finish_reason == "content_filter"

@@ -90,6 +90,8 @@ def open_checkpoint(name: str, device: str | None, dtype: str | None, trusted: b
     device, dtype = choose_hardware(device, dtype)
     folder = fetch(name, "config.json", "model").parent
     if Path(name).expanduser().is_dir():
+        if (folder / "adapter_config.json").exists():  # transformers would put it on without a word
+            raise InputError(f"{name} holds an adapter beside the model. Move it to a folder of its own for --adapter.")
         source, revision = str(folder), folder_digest(folder)
     else:  # a snapshot's folder is named after its commit
         source, revision = name.partition("@")[0], folder.name
@@ -138,4 +140,6 @@ def load_weights(checkpoint: Checkpoint) -> Any:
             f"The model {checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}. "
             "Name a complete checkpoint of a causal language model."
         )
+    if checkpoint.device == "cuda" and {"cpu", "disk"} & set(getattr(module, "hf_device_map", {}).values()):
+        progress.say(f"Warning: {checkpoint.name} does not fit on the GPUs. Part of it runs off them, which is slow.")
     return module

@@ -98,7 +98,7 @@ class Engine:
     def run(self, jobs: Sequence[Job], adapter: Adapter | None = None, path: str | None = None) -> Finished:
         """The jobs are all of one kind. Running out of memory halves the batch, and what finished stays done."""
         path = path or self.path
-        left = dict(enumerate(jobs))
+        left, limits = dict(enumerate(jobs)), self.limits
         self.attached.switch_to(adapter)
         while left:
             indices = list(left)
@@ -114,6 +114,7 @@ class Engine:
                 if not out_of_memory(error):
                     raise
                 if self.limits.tokens == 1:
+                    self.limits = limits  # one prompt was at fault, and later work need not crawl
                     raise InputError(
                         "The device ran out of memory on a single prompt. Free it, use --dtype bfloat16, "
                         "or shorten the prompts. Finished work is kept in the cache."

@@ -1,12 +1,18 @@
 """Finding a model or an adapter, in a folder or on the Hugging Face hub."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
 from innersay.errors import InputError
-from innersay.models.cache import digest
+from innersay.files.atomic import write_atomically
+from innersay.models.cache import cache_folder, digest
+from innersay.progress import say
+
+MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja", ".py", ".model", ".txt")
+LARGE_FILE = 2**25  # bytes
 
 
 def _reachable(url: str) -> bool:
@@ -53,7 +59,25 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _remembered_digest(path: Path) -> str:
+    """A large file is read once, and known from then on by its place, size and times."""
+    about = path.stat()
+    if about.st_size < LARGE_FILE:
+        return file_digest(path)
+    note = cache_folder() / "digests" / digest(str(path.resolve()), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
+    with suppress(OSError):
+        return note.read_text()
+    say(f"Fingerprinting {path} (once)")
+    found = file_digest(path)
+    with suppress(InputError):
+        write_atomically(note, found)
+    return found
+
+
 def folder_digest(folder: Path) -> str:
-    """Changes when a checkpoint is saved over, without reading hundreds of gigabytes to find out."""
-    files = sorted(p for p in folder.iterdir() if p.suffix in (".safetensors", ".bin", ".json"))
-    return digest([(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in files], str(folder.resolve()))[:16]
+    """Of the contents, so that a copy is the same model and any edit makes another."""
+    files = sorted(p for p in folder.iterdir() if p.suffix in MODEL_FILES and not p.name.startswith("optimizer"))
+    try:
+        return digest([(path.name, _remembered_digest(path)) for path in files if path.is_file()])[:16]
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from error

@@ -24,7 +24,10 @@ from innersay.models.types import (
     Scores,
     Site,
     Trace,
+    check_asked,
     check_batch,
+    check_options,
+    check_sampling,
 )
 
 Tokens = tuple[int, ...]
@@ -115,9 +118,10 @@ class LocalModel:
         return list(dict.fromkeys(written + [s for s in others if len(s) <= min(map(len, written))]))
 
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str], *, layers: Sequence[int] = ()) -> Choices:
-        if isinstance(options, str) or len({o.strip().lower() for o in options} - {""}) < max(len(options), 2):
-            raise InputError(f"Give a list of two or more different options, not {options!r}.")
+        check_asked(prompts)
+        check_options(options)
         spellings = [self.spellings(option) for option in options]
+        self._check_steered(max(min(map(len, option)) for option in spellings))
         flat = [tokens for option in spellings for tokens in option]
         rendered, traces = self._prepare(prompts, room=max(map(len, flat)) - 1)
         logprobs, activations = self._continue(rendered, [flat] * len(rendered), self._layers(layers))
@@ -126,6 +130,7 @@ class LocalModel:
         return Choices(softmax(by_option, axis=1), np.exp(by_option).sum(1), "exact", activations, traces)
 
     def score(self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]) -> Scores:
+        check_asked(prompts)
         shapes = {0 if isinstance(texts, str) or not all(texts) else len(texts) for texts in continuations}
         if len(continuations) != len(prompts) or len(shapes) > 1 or 0 in shapes:
             raise InputError("Give each prompt a list of continuations: equally many, and none of them empty.")
@@ -134,6 +139,7 @@ class LocalModel:
             space = "" if self.renderer.has_template or self._is_raw(prompt) else " "  # after "Assistant:"
             tokens.append([self.renderer.encode(space + text) for text in texts])
         counts = np.array([[len(one) for one in row] for row in tokens], int)
+        self._check_steered(int(counts.max(initial=0)))
         rendered, _ = self._prepare(prompts, room=int(counts.max(initial=1)) - 1)
         return Scores(self._continue(rendered, tokens, ())[0], counts)
 
@@ -145,8 +151,8 @@ class LocalModel:
         temperature: float = 0.0,
         seed: int | Sequence[int] = 0,
     ) -> list[Reply]:
-        if max_tokens < 1 or not temperature >= 0 or np.shape(seed) not in ((), (len(prompts),)):
-            raise InputError("Give max_tokens of 1 or more, a temperature of 0 or more, and one seed or one each.")
+        check_asked(prompts)
+        check_sampling(prompts, max_tokens, temperature, seed)
         sampling = (float(temperature), np.broadcast_to(seed, len(prompts)).tolist())
         rendered, traces = self._prepare(prompts, room=max_tokens, sampling=sampling)
         stop = None if self.renderer.has_template else NEXT_TURN
@@ -204,6 +210,15 @@ class LocalModel:
                     f"reply, but {self.info.name} has a context of {context}. Shorten it; nothing is cut for you."
                 )
         return rendered
+
+    def _check_steered(self, longest: int) -> None:
+        """Steering that reaches no token would read as having no effect."""
+        steering = self.condition.steering
+        if steering and steering.on == "generated" and longest == 1 and not self.condition.thinking:
+            raise InputError(
+                "An answer of one token comes from the prompt's last position, so steering the generated tokens "
+                "cannot move it. Steer on='both', or use longer answers."
+            )
 
     def _pushes(self, rendered: Sequence[Rendered]) -> list[Push | None]:
         steering = self.condition.steering

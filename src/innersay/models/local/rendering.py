@@ -94,12 +94,11 @@ class Renderer:
     def chat(self, messages: Sequence[Message], thinking: bool = False, trace: str | None = None) -> Rendered:
         """Where the model is to speak next, it ends in open reasoning, after `trace`, or at the answer."""
         turns = [{"role": m["role"], "content": self._escaped(m["content"])} for m in messages]
-        if turns[0]["role"] == "system" and self.folds_system:
-            turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]
+        folded = f"{turns.pop(0)['content']}\n\n" if turns[0]["role"] == "system" and self.folds_system else ""
         answered = turns[-1]["role"] == "assistant"
         if answered:
             trace = messages[-1].get("reasoning")
-        write = _Writer(self, answered, thinking, None if trace is None else self._escaped(trace))
+        write = _Writer(self, answered, thinking, None if trace is None else self._escaped(trace), folded)
         text = write(turns)
         ids, offsets = self._encode(text)
         layout = _Layout(write, turns, text, (*self._start, *ids), [(0, 0)] * len(self._start) + offsets)
@@ -144,10 +143,15 @@ class _Writer:
     answered: bool
     thinking: bool
     trace: str | None
+    folded: str  # a system prompt that opens the first turn, and is no part of that turn's own text
+
+    def _opened(self, turns: Sequence[Message]) -> list[Message]:
+        return [{**turns[0], "content": self.folded + turns[0]["content"]}, *turns[1:]]
 
     def lead(self, turns: Sequence[Message]) -> str:
         """Everything up to the first token that the model writes in its closing turn."""
         style, reasons = self.renderer.style, self.thinking or self.trace is not None
+        turns = self._opened(turns)
         text = self.renderer._text(turns[:-1] if self.answered else turns, prompt=True, thinking=reasons)
         if style is None:
             return text
@@ -169,7 +173,7 @@ class _Writer:
             return text + self.renderer.style.after_marker + reply
         if self.answered and self.renderer.always_thinks:  # the reply followed an empty trace, which the template omits
             return replace(self, thinking=False).lead(turns) + turns[-1]["content"] + self.renderer.end_of_reply
-        return self.renderer._text(turns) if self.answered else self.lead(turns)
+        return self.renderer._text(self._opened(turns)) if self.answered else self.lead(turns)
 
 
 @dataclass(frozen=True)
