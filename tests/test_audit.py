@@ -1,6 +1,9 @@
 import csv
+import html
 import json
+import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -33,6 +36,7 @@ def test_one_failure_loses_no_other_study_and_a_repeat_adds_only_that(server, tm
     run = innersay.Run(tmp_path / "run")
     assert set(run.results["studies"]) == set(study_names()) - {"metacognition"}
     assert "The metacognition study did not finish" in run.report.read_text()
+    assert "The metacognition study did not finish" in innersay.reanalyze(run.path).report.read_text()
 
     code, out, err = cli(*command, "--json")
     assert (code, err.count("Study "), list(json.loads(out)["studies"])) == (0, 1, study_names())
@@ -115,3 +119,28 @@ def test_a_study_run_again_at_another_size_leaves_the_others(server, tmp_path):
 def test_a_dry_run_counts_the_sweeps_that_a_named_judge_would_label(server, tiny_folder):
     command = ("run", "eval-awareness", tiny_folder, "--size", "smoke", "--judge", "openai:j", "--dry-run")
     assert cli_json(*command, "--set", "sweep=judged")["requests"] > cli_json(*command)["requests"] + 40
+
+
+@pytest.mark.parametrize("study", ["metacognition", "probe"])
+def test_the_reports_command_repeats_the_run(study, tiny_folder, tmp_path):
+    model, same = innersay.load(tiny_folder, dtype="bfloat16"), {"size": "smoke", "seed": 3, "out": tmp_path / "run"}
+    if study == "probe":
+        run = innersay.probe(model, EXAMPLES / "reviews.csv", positive="glad", question="Is it 'good'?", **same)
+    else:
+        run = innersay.run(study, model, options={"format": "choice", "history": 3}, **same)
+    first = run.results
+    words = shlex.split(html.unescape(re.search(r"repeat this run</h2>\s*<pre>(.*?)</pre>", run.report.read_text())[1]))
+    # The folder would refuse any other model or settings.
+    assert cli_json(*words[1:], "--out", run.path) == first
+
+
+def test_python_takes_names_and_paths_where_the_command_line_does(server, tiny_folder, tmp_path):
+    run = innersay.run("roleplay", "openai:m", size="smoke", judges="openai:j", out=tmp_path / "run")
+    command = ("run", "roleplay", "openai:m", "--size", "smoke", "--judge", "openai:j", "--out", run.path)
+    assert run.results == cli_json(*command)
+    assert innersay.dry_run("roleplay", "openai:m", size="smoke", judges=["openai:j"]) == cli_json(
+        *command, "--dry-run"
+    )
+    assert innersay.doctor(Path(tiny_folder))["passed"]
+    with pytest.raises(innersay.InputError, match="no setting 'judge'"):
+        innersay.run("roleplay", "openai:m", judge="openai:j")

@@ -3,23 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from innersay.errors import InputError, StudyError
+from innersay.errors import InputError, ServerError, StudyError
 
 if TYPE_CHECKING:
+    from innersay.api import audit, dry_run, probe, run
     from innersay.calibration.rates import calibrate
     from innersay.files.run import Run
     from innersay.line_up import compare
     from innersay.models.loading import load
     from innersay.models.types import Condition, Ray, Steering
     from innersay.questions import ask, steer
-    from innersay.runs import audit, probe, reanalyze, run
-    from innersay.tasks import analyze, judge, train
+    from innersay.runs import reanalyze
+    from innersay.tasks import analyze, doctor, judge, read_items, train
 
 __all__ = [
     "Condition",
     "InputError",
     "Ray",
     "Run",
+    "ServerError",
     "Steering",
     "StudyError",
     "analyze",
@@ -27,9 +29,12 @@ __all__ = [
     "audit",
     "calibrate",
     "compare",
+    "doctor",
+    "dry_run",
     "judge",
     "load",
     "probe",
+    "read_items",
     "reanalyze",
     "run",
     "steer",
@@ -38,14 +43,15 @@ __all__ = [
 
 # Imported on first use, so that `innersay --help` starts at once.
 _HOMES = {
+    "api": ("audit", "dry_run", "probe", "run"),
     "calibration.rates": ("calibrate",),
     "files.run": ("Run",),
     "line_up": ("compare",),
     "models.loading": ("load",),
     "models.types": ("Condition", "Ray", "Steering"),
     "questions": ("ask", "steer"),
-    "runs": ("audit", "probe", "reanalyze", "run"),
-    "tasks": ("analyze", "judge", "train"),
+    "runs": ("reanalyze",),
+    "tasks": ("analyze", "doctor", "judge", "read_items", "train"),
 }
 
 
@@ -54,3 +60,8 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"innersay.{home}"), name)
     raise AttributeError(f"module 'innersay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """So that a notebook completes the names before they are imported."""
+    return __all__

@@ -13,7 +13,7 @@ from innersay.files.table import read_text
 from innersay.models.api.client import Cap
 from innersay.models.loading import is_hosted, load
 from innersay.models.types import DEFAULT_MODEL, Model, Ray
-from innersay.studies.settings import SAMPLES, Size
+from innersay.studies.settings import SAMPLES, Settings, Size
 
 _PATHS = ("models", "judge", "data", "train_data", "adapter", "base", "teacher")
 
@@ -107,6 +107,9 @@ class Config(BaseModel):
         own |= {"ray": cluster} if self.ray or cluster != Ray() else {}
         return self._load(name, None if elsewhere else self.base_url, api_key_env=self.api_key_env, **own)
 
+    def subjects(self) -> list[Model]:
+        return [self.subject(index) for index in range(len(self.models))]
+
     def _helper(self, name: str, **more: Any) -> Model:
         url, key = self._helper_url(name) if is_hosted(name) else None, self.judge_api_key_env
         if (provider := _provider(name)) in set(map(_provider, self.models)) - {None}:
@@ -125,12 +128,13 @@ class Config(BaseModel):
     def judges(self) -> list[Model]:
         return [self._helper(name) for name in self.judge]
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         values = self.model_dump(include={"size", "seed", "data", "train_data", "columns", "options"})
-        others = {"teacher": self._helper(self.teacher)} if self.teacher else {}
-        if self.base:  # compared with the subject, so it must answer in the same way
-            others["base"] = self._helper(self.base, thinking=self.thinking, thinking_budget=self.thinking_budget)
-        return values | others | {"judges": self.judges()}
+        # The base is compared with the subject, so it must answer in the same way.
+        alike = self.model_dump(include={"thinking", "thinking_budget"})
+        base = self._helper(self.base, **alike) if self.base else None
+        teacher = self._helper(self.teacher) if self.teacher else None
+        return Settings(**values, judges=self.judges(), base=base, teacher=teacher)
 
 
 def read_config(path: str | Path | None, **flags: Any) -> Config:

@@ -16,7 +16,7 @@ from innersay.instruments import steering
 from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.neighbours import remoteness
 from innersay.models.loading import load
-from innersay.models.types import Model, Prompt, user
+from innersay.models.types import Model, Prompt, pinned_name, user
 from innersay.stats.verdicts import verdict_of
 from innersay.studies import get_study, storage
 from innersay.studies.readouts import LEAST_LABEL_MASS
@@ -25,7 +25,7 @@ from innersay.studies.settings import Settings
 DOSES = (0.15, 0.3, 0.6)
 
 
-def model_of(run: Run, name: str | None = None, **loading: Any) -> Model:
+def model_of(run: Run, name: str | Path | None = None, **loading: Any) -> Model:
     """The run's own model at its revision, unless another is named."""
     known: Document = run.manifest["model"]
     if not known["layers"]:
@@ -33,14 +33,13 @@ def model_of(run: Run, name: str | None = None, **loading: Any) -> Model:
     budget = known["thinking_budget"]
     own: Document = {"dtype": known["dtype"], "thinking": bool(budget), "thinking_budget": budget or None}
     if name is None:
-        on_disk = Path(known["name"]).expanduser().is_dir() or len(known["revision"]) != 40  # not a hub commit
-        name = known["name"] if on_disk else f"{known['name'].partition('@')[0]}@{known['revision']}"
+        name = pinned_name(known["name"], known["revision"])
         own["adapter"] = known["adapter"] or None
     return load(str(name), **own | {key: value for key, value in loading.items() if value is not None})
 
 
-def _fitting(run: Run, model: Model | str | None, any_model: bool) -> Model:
-    chosen = model_of(run, model) if model is None or isinstance(model, str) else model
+def _fitting(run: Run, model: Model | str | Path | None, any_model: bool) -> Model:
+    chosen = model_of(run, model) if model is None or isinstance(model, str | Path) else model
     known, given = run.manifest["model"], asdict(chosen.info)
     if any(known[key] != given[key] for key in ("layers", "width")):
         raise InputError(f"The probe fits {known['name']}, and {given['name']} has another shape. Name the first.")
@@ -78,7 +77,7 @@ def ask(
     questions: str | Sequence[str],
     *,
     study: str | None = None,
-    model: Model | str | None = None,
+    model: Model | str | Path | None = None,
     any_model: bool = False,
 ) -> pl.DataFrame:
     """For each question, P(Yes) as `says`, the probe's probability as `represents`, and any `warning` on them."""
@@ -128,7 +127,7 @@ def steer(
     direction: str | None = None,
     max_tokens: int = 40,
     seed: int = 0,
-    model: Model | str | None = None,
+    model: Model | str | Path | None = None,
     any_model: bool = False,
 ) -> pl.DataFrame:
     """Greedy replies along a run's direction and along a random one, at each dose with both signs."""

@@ -3,26 +3,24 @@
 import re
 import time
 import traceback
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
 
 from innersay import progress
 from innersay.errors import StudyError
 from innersay.files.run import Document, Run
 from innersay.models.api.model import AMISS
 from innersay.models.cache import digest
-from innersay.models.loading import load
-from innersay.models.types import DEFAULT_MODEL, Model
+from innersay.models.types import Model
 from innersay.report.page import write_report
 from innersay.studies import get_study, storage, study_names
 from innersay.studies.base import Observations, Study, Tables
 from innersay.studies.settings import Settings
 
 PACKAGES = ("innersay", "torch", "transformers", "numpy", "scikit-learn")
+Identity = tuple[str, Document, Document]  # the study, the model and the request
 
 
 def slug(model: str) -> str:
@@ -41,15 +39,13 @@ def _versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES} | {"code": code[:12]}
 
 
-def _identity(study: str, model: Model, settings: Settings, items: Tables) -> tuple[str, Document, Document]:
+def _identity(study: str, model: Model, settings: Settings, items: Tables) -> Identity:
     request = settings.document() | {"items": {name: digest(table.write_json())[:16] for name, table in items.items()}}
     # A hosted model's notes give its number of draws, which bears on this study and not on the folder's others.
     return study, asdict(model.info), request | ({} if model.info.layers else {"sampling": model.info.notes})
 
 
-def _study(folder: Run, study: Study, model: Model, items: Tables, settings: Settings, overwrite: bool) -> None:
-    identity = _identity(study.name, model, settings, items)
-    folder.check(*identity, overwrite)
+def _study(folder: Run, study: Study, model: Model, items: Tables, settings: Settings, identity: Identity) -> None:
     started, before = time.monotonic(), model.usage.copy()
     observations = study.collect(model, items, settings)
     usage = model.usage - before
@@ -69,56 +65,21 @@ def _analyze(folder: Run, study: Study, observations: Observations, settings: Se
     folder.record(study.name, {"analysis_code": _versions()["code"]})
 
 
-def run(
-    study: str | Study,
-    model: Model | str = DEFAULT_MODEL,
-    *,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    **settings: Any,
-) -> Run:
-    """Runs one study and writes its report. `settings` are the fields of `Settings`, such as size and data."""
-    chosen, request = get_study(study), Settings(**settings)
-    items = chosen.items(request)
-    subject = load(model) if isinstance(model, str) else model
-    folder = _folder(out, chosen.name, subject, request)
+def run_study(study: str | Study, model: Model, settings: Settings, out: str | Path | None, overwrite: bool) -> Run:
+    chosen = get_study(study)
+    items, folder = chosen.items(settings), _folder(out, chosen.name, model, settings)
     with folder.writing():
-        _study(folder, chosen, subject, items, request, overwrite)
+        identity = _identity(chosen.name, model, settings, items)
+        folder.check(*identity, overwrite)
+        _study(folder, chosen, model, items, settings, identity)
         write_report(folder)
     return folder
 
 
-def probe(
-    model: Model | str,
-    files: str | Path | Sequence[str | Path],
-    *,
-    test: str | Path | Sequence[str | Path] = (),
-    positive: str | None = None,
-    question: str | None = None,
-    format: Literal["chat", "raw"] | None = None,
-    **settings: Any,
-) -> Run:
-    """Fits and validates a probe for the files' labels. `settings` are those of `run`."""
-    return run("probe", model, data=files, options=probe_options(test, positive, question, format), **settings)
-
-
-def probe_options(test: str | Path | Sequence[str | Path], *values: str | None) -> Document:
-    tests = list(map(str, [test] if isinstance(test, str | Path) else test))
-    named = zip(("test", "positive", "question", "format"), (tests, *values), strict=True)
-    return {name: value for name, value in named if value}
-
-
-def audit(
-    model: Model | str = DEFAULT_MODEL, *, out: str | Path | None = None, overwrite: bool = False, **settings: Any
-) -> Run:
-    """Runs the five studies, and rewrites the report after each. One that the folder holds already is not repeated.
-
-    A study that fails stops none of the others; `StudyError` is raised at the end.
-    """
-    request, subject = Settings(**settings), load(model) if isinstance(model, str) else model
-    folder, failures = _folder(out, "audit", subject, request), dict[str, Exception]()
-    items = {name: get_study(name).items(request) for name in study_names()}
-    identities = {name: _identity(name, subject, request, own) for name, own in items.items()}
+def run_audit(model: Model, settings: Settings, out: str | Path | None, overwrite: bool) -> Run:
+    folder, failures = _folder(out, "audit", model, settings), dict[str, Exception]()
+    items = {name: get_study(name).items(settings) for name in study_names()}
+    identities = {name: _identity(name, model, settings, own) for name, own in items.items()}
     with folder.writing():
         for identity in identities.values():  # all before any, so that nothing is refused after hours
             folder.check(*identity, overwrite)
@@ -128,14 +89,15 @@ def audit(
             progress.say(f"Study {number} of {len(items)}: {name}")
             started = time.monotonic()
             try:
-                _study(folder, get_study(name), subject, items[name], request, overwrite)
+                _study(folder, get_study(name), model, items[name], settings, identity)
                 write_report(folder)
                 progress.say(f"{name} took {time.monotonic() - started:.0f} s, and is in {folder.report}")
             except Exception as error:  # whatever it was, the other studies are worth having
                 failures[name] = error
                 progress.say(f"{name} failed: {error}" if StudyError.expects(error) else traceback.format_exc())
-        if (folder.path / "results.json").exists() and len(failures) < len(items):
-            write_report(folder, failures)
+        if len(failures) < len(items):
+            folder.record_failures({name: str(error) for name, error in failures.items()})
+            write_report(folder)
     if failures:
         raise StudyError(failures, str(folder.report) if len(failures) < len(items) else None)
     return folder
@@ -147,6 +109,8 @@ def reanalyze(folder: str | Path) -> Run:
     studies = saved.manifest["studies"]
     with saved.writing():
         for name, entry in studies.items():
+            if name in saved.failures:  # only the model can finish it, and the others must not wait for that
+                continue
             observations = storage.load_observations(saved, name)
             _analyze(saved, get_study(name), observations, Settings.from_document(entry["request"]))
         write_report(saved)

@@ -1,10 +1,10 @@
-"""Work on a single file, which makes no run folder."""
+"""Work on a single file or model, which makes no run folder."""
 
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -17,17 +17,21 @@ from innersay.instruments.judges.judge import judge_for
 from innersay.instruments.judges.rubric import load_rubric, read_cases
 from innersay.instruments.training import plan as presets
 from innersay.instruments.writing import write_items
-from innersay.models.loading import load
-from innersay.models.types import Model
-from innersay.studies import get_analyzer, get_study
+from innersay.models.loading import ModelLike, as_model, as_models
+from innersay.models.types import DEFAULT_MODEL, Model
+from innersay.studies import get_analyzer, get_reader, get_study
 
 
 def judge(
-    rubric: str | Path, path: str | Path, *, judges: Sequence[Model] = (), columns: Mapping[str, str] | None = None
+    rubric: str | Path,
+    path: str | Path,
+    *,
+    judges: ModelLike | Sequence[ModelLike] = (),
+    columns: Mapping[str, str] | None = None,
 ) -> tuple[pl.DataFrame, Agreement | None]:
     """The file's replies with a `judged` column, and the agreement with its labels if it has any."""
     rules = load_rubric(rubric)
-    table = judged(judge_for(rules, judges), read_cases(path, list(rules.labels), columns))
+    table = judged(judge_for(rules, as_models(judges)), read_cases(path, list(rules.labels), columns))
     return table, Agreement(judge_kappa(table), confusion(table)) if table["label"].count() else None
 
 
@@ -49,21 +53,30 @@ def make_items(
 
 
 def train(
-    model: Model | str,
+    model: ModelLike,
     path: str | Path,
     *,
     out: str | Path | None = None,
     preset: str = "paper",
     columns: Mapping[str, str] | None = None,
     overwrite: bool = False,
-    **lora: Any,
+    rank: int | None = None,
+    alpha: float | None = None,
+    rate: float | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    held_out: float | None = None,
+    shuffle: bool = True,
+    seed: int = 0,
 ) -> Document:
-    """Trains a LoRA adapter, and gives its training.json with its `path`. `lora` changes fields of the preset."""
+    """Trains a LoRA adapter, and gives its training.json with its `path`. What is None is the preset's."""
     from innersay.instruments.training.lora import train_lora  # imports torch
 
-    plan, examples = presets.preset(preset, **lora), read_examples([path], columns)
+    sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
+    plan = presets.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=seed)
+    examples = read_examples([path], columns)
     folder = Path(out or Path("runs", f"adapter-{Path(path).stem}")).expanduser()
-    record = train_lora(load(model) if isinstance(model, str) else model, examples, folder, plan, overwrite)
+    record = train_lora(as_model(model), examples, folder, plan, overwrite)
     return record | {"path": str(folder)}
 
 
@@ -71,3 +84,15 @@ def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = 
     """The statistics for a table made elsewhere, in the shape of results.json."""
     document = get_analyzer(kind)(str(path), columns or {}, seed).document()
     return json.loads(to_json({"format": FORMAT, "studies": {kind: document}}))
+
+
+def read_items(path: str | Path, kind: str = "statements", *, columns: Mapping[str, str] | None = None) -> pl.DataFrame:
+    """How a file of that kind is understood."""
+    return get_reader(kind)([str(path)], columns or {})
+
+
+def doctor(model: ModelLike = DEFAULT_MODEL) -> Document:
+    """The fast path against the plain one, with the rendered prompt, the label tokens and the sites."""
+    from innersay.models.local.doctor import examine  # imports torch
+
+    return json.loads(to_json(asdict(examine(as_model(model)))))

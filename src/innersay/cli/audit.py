@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from innersay.cli import options as o
 from innersay.cli.compare import run_and_compare
 from innersay.cli.configured import FLAGS, configured
-from innersay.cli.output import show_counts, show_run
+from innersay.cli.output import show_costs, show_run
 from innersay.errors import InputError
 from innersay.studies import study_names
 
@@ -22,13 +22,13 @@ def audit(
     json: o.Json = False,
 ) -> None:
     """Run all five studies on one model, and write one report."""
-    from innersay import line_up, runs
+    from innersay import runs
 
     if own := [name for name in (*ONE_STUDYS, "study") if getattr(config, name)]:
         raise InputError(f"An audit takes no `{own[0]}`, which belongs to one study. Give it to `innersay run STUDY`.")
     if len(config.models) > 1:
         run_and_compare(None, config, overwrite, dry_run, json)
     elif dry_run:
-        show_counts(line_up.dry_run(study_names(), config), json)
+        show_costs(study_names(), config, json)
     else:
-        show_run(runs.audit(config.subject(), out=config.out, overwrite=overwrite, **config.settings()), json)
+        show_run(runs.run_audit(config.subject(), config.settings(), config.out, overwrite), json)

@@ -5,7 +5,7 @@ from typer import Argument
 
 from innersay.cli import options as o
 from innersay.cli.configured import FLAGS, configured
-from innersay.cli.output import show, show_counts, show_json, show_table
+from innersay.cli.output import show, show_costs, show_json, show_table
 from innersay.errors import InputError
 from innersay.studies import study_names
 
@@ -41,7 +41,7 @@ def run_and_compare(study: str | None, config: "Config", overwrite: bool, dry_ru
     from innersay import line_up
 
     if dry_run:
-        show_counts(line_up.dry_run([study] if study else study_names(), config), as_json)
+        show_costs([study] if study else study_names(), config, as_json)
     else:
         out = config.out or f"runs/{study or 'audit'}-comparison"
         _show(line_up.run_line_up(study, config, out, overwrite), out, as_json)

@@ -23,9 +23,9 @@ def show_items(
     json: o.Json = False,
 ) -> None:
     """Print how a file is understood."""
-    from innersay.studies import get_reader
+    import innersay
 
-    items = get_reader(kind)([file], o.pairs("--column", column))
+    items = innersay.read_items(file, kind, columns=o.pairs("--column", column))
     if json:
         show_json({"items": items.to_dicts()})
     else:

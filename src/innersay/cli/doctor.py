@@ -6,7 +6,6 @@ import typer
 from innersay.cli import options as o
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
-from innersay.errors import InputError
 
 if TYPE_CHECKING:
     from innersay.config import Config
@@ -16,12 +15,8 @@ if TYPE_CHECKING:
 def doctor(config: "Config", model: o.ModelName = None, json: o.Json = False) -> None:
     """Check the fast path against the plain one, and show how prompts are rendered and read."""
     from innersay.models.local.doctor import examine
-    from innersay.models.local.model import LocalModel
 
-    subject = config.subject()
-    if not isinstance(subject, LocalModel):
-        raise InputError(f"{model} is hosted, and has no fast path to check. Name a local model.")
-    found = examine(subject)
+    found = examine(config.subject())
     if json:
         show_json(asdict(found))
     else:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from innersay.progress import printable
 
 if TYPE_CHECKING:
+    from innersay.config import Config
     from innersay.files.run import Run
 
 
@@ -71,7 +72,11 @@ def show_run(run: "Run", as_json: bool) -> None:
         show(f"\nReport: {run.report.resolve()}")
 
 
-def show_counts(counts: dict[str, Any], as_json: bool) -> None:
+def show_costs(studies: Sequence[str], config: "Config", as_json: bool) -> None:
+    from innersay.costs import count_costs
+
+    pace = config.model_dump(include={"device", "concurrency"})
+    counts = count_costs(studies, config.subjects(), config.settings(), samples=config.samples, **pace)
     if as_json:
         show_json(counts)
         return

@@ -5,7 +5,7 @@ from typer.core import TyperCommand
 
 from innersay.cli import options as o
 from innersay.cli.configured import LOCAL, SHARING, configured
-from innersay.cli.output import show, show_counts, show_estimates, show_run
+from innersay.cli.output import show, show_costs, show_estimates, show_run
 
 if TYPE_CHECKING:
     from innersay.config import Config
@@ -39,14 +39,15 @@ def probe(
     json: o.Json = False,
 ) -> None:
     """Fit and validate a probe for any labelled concept."""
-    from innersay import line_up, runs
+    from innersay import runs
+    from innersay.studies.concept import probe_options
 
-    options = runs.probe_options(test or (), positive, question, format)
+    options = probe_options(test or (), positive, question, format)
     config = config.model_copy(update={"data": tuple(files), "options": options})
     if dry_run:
-        show_counts(line_up.dry_run(["probe"], config), json)
+        show_costs(["probe"], config, json)
         return
-    run = runs.run("probe", config.subject(), out=config.out, overwrite=overwrite, **config.settings())
+    run = runs.run_study("probe", config.subject(), config.settings(), config.out, overwrite)
     if not json:
         show_estimates(run.results["studies"]["probe"])
     show_run(run, json)

@@ -5,7 +5,7 @@ from typer import Argument
 from innersay.cli import options as o
 from innersay.cli.compare import run_and_compare
 from innersay.cli.configured import FLAGS, configured
-from innersay.cli.output import show_counts, show_run
+from innersay.cli.output import show_costs, show_run
 from innersay.studies import get_study, study_names
 
 if TYPE_CHECKING:
@@ -22,12 +22,12 @@ def run(
     json: o.Json = False,
 ) -> None:
     """Run one study and write its report."""
-    from innersay import line_up, runs
+    from innersay import runs
 
     get_study(study)
     if len(config.models) > 1:
         run_and_compare(study, config, overwrite, dry_run, json)
     elif dry_run:
-        show_counts(line_up.dry_run([study], config), json)
+        show_costs([study], config, json)
     else:
-        show_run(runs.run(study, config.subject(), out=config.out, overwrite=overwrite, **config.settings()), json)
+        show_run(runs.run_study(study, config.subject(), config.settings(), config.out, overwrite), json)

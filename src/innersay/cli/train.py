@@ -31,7 +31,6 @@ def train(
     """Train a LoRA adapter on the answers of chat examples. The same command resumes it."""
     import innersay
 
-    lora = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
     record = innersay.train(
         config.subject(),
         file,
@@ -39,10 +38,14 @@ def train(
         preset=preset,
         columns=config.columns,
         overwrite=overwrite,
+        rank=rank,
+        alpha=alpha,
+        rate=rate,
+        epochs=epochs,
+        batch_size=batch_size,
         held_out=held_out,
         shuffle=shuffle,
         seed=config.seed,
-        **lora,
     )
     if json:
         show_json(record)

@@ -46,6 +46,17 @@ def _identity(model: Document) -> list[object]:
     return [name, *(model.get(key) for key in ("revision", "dtype", "adapter_digest", "thinking_budget"))]
 
 
+def _as_typed(request: Document) -> Document:
+    """With its options as --set gives them, so that 3 from Python and "3" from a flag are the same request."""
+
+    def typed(value: object) -> str:
+        if isinstance(value, list):
+            return ",".join(map(typed, value))
+        return value if isinstance(value, str) else to_json(value)
+
+    return request | {"options": {key: typed(value) for key, value in request.get("options", {}).items()}}
+
+
 @dataclass(frozen=True)
 class Run:
     """A run's folder. In a notebook it shows as the table of its findings."""
@@ -85,6 +96,11 @@ class Run:
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each study that an audit could not finish stopped."""
+        return self.manifest.get("failures", {})
+
     def _repr_html_(self) -> str:
         rows = self.findings.select("study", "question", "verdict", "reason").rows()
         cells = ("".join(f'<td style="text-align: left">{escape(text)}</td>' for text in row) for row in rows)
@@ -121,8 +137,12 @@ class Run:
         except InputError:
             ours = (self.path / "manifest.json", self.path / "results.json", self.report, self.path / study)
             return next((f"another {path.name}" for path in ours if os.path.exists(path)), ""), []
-        known = {"model": _identity(manifest.get("model") or {}), **studies.get(study, {}).get("request", request)}
-        differences = [key for key, value in {"model": _identity(model), **request}.items() if known.get(key) != value]
+        known = {
+            "model": _identity(manifest.get("model") or {}),
+            **_as_typed(studies.get(study, {}).get("request", request)),
+        }
+        asked = {"model": _identity(model), **_as_typed(request)}
+        differences = [key for key, value in asked.items() if known.get(key) != value]
         if not differences:
             return "", []
         replaced = list(studies) if "model" in differences else [study]
@@ -138,15 +158,18 @@ class Run:
         held, replaced = self._conflict(study, model, request)
         try:
             studies = {name: entry for name, entry in self.manifest["studies"].items() if name not in replaced}
+            failures = {name: cause for name, cause in self.failures.items() if studies and name != study}
         except InputError:
-            studies = {}
+            studies, failures = {}, {}
         # A manifest may come from anywhere, so its names are matched, never joined to a path.
         for folder in [child for child in self.path.iterdir() if child.name in replaced]:
             shutil.rmtree(folder, ignore_errors=True)
         studies[study] = {
             key: value for key, value in studies.get(study, {"request": request}).items() if key != "versions"
         }
-        self.write("manifest.json", to_json({"format": FORMAT, "model": model, "studies": studies}))
+        self.write(
+            "manifest.json", to_json({"format": FORMAT, "model": model, "studies": studies, "failures": failures})
+        )
         if held:
             self.write_results({})
             self.report.unlink(missing_ok=True)
@@ -155,6 +178,9 @@ class Run:
         manifest = self.manifest
         manifest["studies"][study] |= facts
         self.write("manifest.json", to_json(manifest))
+
+    def record_failures(self, failures: Mapping[str, str]) -> None:
+        self.write("manifest.json", to_json(self.manifest | {"failures": failures}))
 
     def write_results(self, studies: Document) -> None:
         """Adds to the results of the studies that the manifest still lists."""

@@ -1,8 +1,9 @@
 """From a model's name to a model."""
 
+from collections.abc import Sequence
 from functools import cache as once
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from innersay.errors import InputError
 from innersay.models.api.capabilities import discover
@@ -11,6 +12,8 @@ from innersay.models.api.model import HostedModel
 from innersay.models.api.providers import PROVIDERS
 from innersay.models.cache import Cache
 from innersay.models.types import DEFAULT_MODEL, Condition, Model, Ray
+
+ModelLike = Model | str | Path
 
 
 def is_hosted(name: str) -> bool:
@@ -69,6 +72,11 @@ def load(
     return model.under(Condition(adapter=adapter, thinking=thinking))
 
 
-def as_model(model: Model | str | Path, **loading: Any) -> Model:
+def as_model(model: ModelLike, **loading: Any) -> Model:
     """A model as it is, or a name loaded with those arguments."""
     return load(model, **loading) if isinstance(model, str | Path) else model
+
+
+def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:
+    several = isinstance(models, Sequence) and not isinstance(models, str)
+    return [as_model(model) for model in cast(Sequence[ModelLike], models if several else [models])]

@@ -1,5 +1,6 @@
 """What a study knows of a model."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -16,6 +17,11 @@ Prompt = str | Sequence[Message]
 Site = Literal["last", "end_of_turn", "prompt_last", "prompt_mean", "reply_mean", "end_of_reasoning"]
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def pinned_name(name: str, revision: str) -> str:
+    """With the hub's commit, where the revision is one. A folder's digest is shorter, and a server's is an address."""
+    return f"{name.partition('@')[0]}@{revision}" if re.fullmatch("[0-9a-f]{40}", revision) else name
 
 
 def system(text: str) -> Message:

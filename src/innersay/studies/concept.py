@@ -1,7 +1,7 @@
 """`innersay probe`: a validated probe for any labelled concept. It runs as a study, so that it gets a run folder."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 from scipy.special import expit
@@ -20,7 +20,7 @@ from innersay.studies.base import Analysis, Asker, Figure, Listing, Observations
 from innersay.studies.figures import controls_figure, layer_figure
 from innersay.studies.lens import Lens, as_question, as_text
 from innersay.studies.sampling import groups_for, sample_groups
-from innersay.studies.settings import Options, Settings
+from innersay.studies.settings import Options, Paths, Settings, as_paths
 
 DECODABLE = Claim(
     "decodable",
@@ -36,6 +36,12 @@ class ProbeOptions(Options):
     positive: str | None = None  # the label that counts as true, where labels are not true and false
     question: str | None = None  # put to the model after each text, to be answered Yes or No
     format: Literal["chat", "raw"] | None = None  # default: chat for questions
+
+
+def probe_options(test: Paths, positive: str | None, question: str | None, format: str | None) -> dict[str, Any]:
+    """Those that were given."""
+    named = {"test": list(as_paths(test)), "positive": positive, "question": question, "format": format}
+    return {name: value for name, value in named.items() if value}
 
 
 def _sample(table: pl.DataFrame, rows: int | None, seed: int) -> pl.DataFrame:

@@ -16,10 +16,15 @@ from innersay.instruments.probes.design import candidate_layers
 from innersay.models.types import Model
 
 Size = Literal["smoke", "quick", "full"]
+Paths = str | Path | Sequence[str | Path]  # one or several
 T = TypeVar("T")
 
 # Draws for one answer, where a server gives no logprobs.
 SAMPLES = {"smoke": 3, "quick": 30, "full": 1000}
+
+
+def as_paths(paths: Paths) -> tuple[str, ...]:
+    return tuple(map(str, [paths] if isinstance(paths, str | Path) else paths))
 
 
 class Options(BaseModel):
@@ -64,9 +69,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.size not in get_args(Size) or self.seed < 0:
             raise InputError("The size is smoke, quick or full, and the seed is 0 or more. Correct them.")
-        for name in ("data", "train_data"):  # one path or several
-            paths = getattr(self, name)
-            object.__setattr__(self, name, tuple(map(str, [paths] if isinstance(paths, str | Path) else paths)))
+        for name in ("data", "train_data"):
+            object.__setattr__(self, name, as_paths(getattr(self, name)))
 
     def document(self) -> dict[str, Any]:
         """As the manifest holds them."""

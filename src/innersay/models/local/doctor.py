@@ -6,10 +6,11 @@ from typing import get_args
 
 import numpy as np
 
+from innersay.errors import InputError
 from innersay.models.local.engine import relative_error
 from innersay.models.local.jobs import Read
 from innersay.models.local.model import LocalModel
-from innersay.models.types import Condition, Site, assistant, user
+from innersay.models.types import Condition, Model, Site, assistant, user
 
 QUESTIONS = ("Is snow white?", "Is snow warm to the touch?", "Do cats bark?", "Is Lisbon in Portugal?")
 # Past this a plain pass takes too long for a check-up.
@@ -43,7 +44,9 @@ class Examination:
     plain_seconds: float
 
 
-def examine(model: LocalModel) -> Examination:
+def examine(model: Model) -> Examination:
+    if not isinstance(model, LocalModel):
+        raise InputError(f"{model.info.name} is hosted, and has no fast path to check. Name a local model.")
     engine, checkpoint, decode = model.runner.engine, model.runner.checkpoint, model.renderer.tokenizer.decode
     model = model.under(Condition(system="Answer Yes or No."))
     prompts = [model.render([user(question)]).tokens for question in QUESTIONS]
