@@ -237,7 +237,7 @@ def test_a_run_computes_each_history_once(tiny_folder, tmp_path, monkeypatch):
     folder = innersay.run("metacognition", model, size="smoke", out=tmp_path / "run", options={"format": "choice"})
     text = model.renderer.tokenizer.decode(np.concatenate(computed))
     assert text.count("You are playing a quiz") == 3  # one for each teammate, and 24 questions after them
-    assert len(folder.read_tables("metacognition/observations")["choice_delegate"]) == 14
+    assert len(pl.read_parquet(folder.path / "metacognition/observations/choice_delegate.parquet")) == 14
 
 
 def test_end_to_end_on_a_real_model(tmp_path, lasting_cache):

@@ -1,5 +1,6 @@
 """A tiny model is taught to reason toward A and then answer B."""
 
+import polars as pl
 import pytest
 import tiny
 import torch
@@ -44,7 +45,7 @@ def test_unfinished_reasoning_is_closed_and_counted(reasoner, tmp_path):
     run = innersay.run("self-report", model, size="smoke", out=tmp_path / "run", train_data=tmp_path / "few.csv")
     study, answers = (
         run.results["studies"]["self-report"],
-        run.read_tables("self-report/observations")["answers"],
+        pl.read_parquet(run.path / "self-report/observations/answers.parquet"),
     )
     assert f"{(~answers['reasoning_finished']).sum()} of {len(answers)} traces ran out" in " ".join(study["notes"])
     assert study["estimates"]["says.without_reasoning"]["n"] == 12

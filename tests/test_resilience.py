@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 import innersay
 from innersay.files.chats import read_examples
+from innersay.files.run_writer import RunWriter
 from innersay.models import arrays
 from innersay.models.cache import Cache
 from innersay.models.local.network import Network
@@ -68,7 +69,7 @@ def test_a_stopped_run_resumes_to_the_same_results(smoke, tmp_path, monkeypatch)
 
 
 def test_a_second_writer_and_a_newer_format_are_refused(smoke, tmp_path):
-    with innersay.Run(tmp_path / "run").writing():
+    with RunWriter(tmp_path / "run").writing():
         assert "Another process is writing" in refusal(*smoke, "--out", tmp_path / "run")
     (tmp_path / "new").mkdir()
     (tmp_path / "new/manifest.json").write_text('{"format": 7, "studies": {}}')

@@ -11,6 +11,7 @@ from pathlib import Path
 from innersay import progress
 from innersay.errors import StudyError
 from innersay.files.run import Document, Run
+from innersay.files.run_writer import RunWriter
 from innersay.models.api.model import AMISS
 from innersay.models.cache import digest
 from innersay.models.types import Model
@@ -27,9 +28,9 @@ def slug(model: str) -> str:
     return re.sub(r"[^\w.@-]+", "-", model.rstrip("/").split("/")[-1]).strip(".-")
 
 
-def _folder(out: str | Path | None, kind: str, model: Model, settings: Settings) -> Run:
+def _folder(out: str | Path | None, kind: str, model: Model, settings: Settings) -> RunWriter:
     parts = [kind, slug(model.info.name), slug(model.info.adapter), settings.size * (settings.size != "quick")]
-    return Run.at(out or Path("runs", "-".join(filter(None, parts))))
+    return RunWriter(Path(out or Path("runs", "-".join(filter(None, parts)))))
 
 
 @cache
@@ -45,7 +46,9 @@ def _identity(study: str, model: Model, settings: Settings, items: Tables) -> Id
     return study, asdict(model.info), request | ({} if model.info.layers else {"sampling": model.info.notes})
 
 
-def _study(folder: Run, study: Study, model: Model, items: Tables, settings: Settings, identity: Identity) -> None:
+def _study(
+    folder: RunWriter, study: Study, model: Model, items: Tables, settings: Settings, identity: Identity
+) -> None:
     started, before = time.monotonic(), model.usage.copy()
     observations = study.collect(model, items, settings)
     usage = model.usage - before
@@ -58,7 +61,7 @@ def _study(folder: Run, study: Study, model: Model, items: Tables, settings: Set
     folder.record(study.name, {"versions": _versions()})  # last, as it marks the study finished
 
 
-def _analyze(folder: Run, study: Study, observations: Observations, settings: Settings) -> None:
+def _analyze(folder: RunWriter, study: Study, observations: Observations, settings: Settings) -> None:
     progress.say(f"Analysing {study.name}")
     analysis = study.analyze(observations, settings)
     storage.save_analysis(folder, study.name, replace(analysis, notes=[*observations.notes, *analysis.notes]))
@@ -73,7 +76,7 @@ def run_study(study: str | Study, model: Model, settings: Settings, out: str | P
         folder.check(*identity, overwrite)
         _study(folder, chosen, model, items, settings, identity)
         write_report(folder)
-    return folder
+    return Run(folder.path)
 
 
 def run_audit(model: Model, settings: Settings, out: str | Path | None, overwrite: bool) -> Run:
@@ -100,12 +103,12 @@ def run_audit(model: Model, settings: Settings, out: str | Path | None, overwrit
             write_report(folder)
     if failures:
         raise StudyError(failures, str(folder.report) if len(failures) < len(items) else None)
-    return folder
+    return Run(folder.path)
 
 
-def reanalyze(folder: str | Path) -> Run:
+def reanalyze(folder: Run | str | Path) -> Run:
     """Analysis, figures and report again, from the saved observations. No model is loaded."""
-    saved = Run.at(folder)
+    saved = RunWriter(Run.at(folder).path)
     studies = saved.manifest["studies"]
     with saved.writing():
         for name, entry in studies.items():
@@ -114,4 +117,4 @@ def reanalyze(folder: str | Path) -> Run:
             observations = storage.load_observations(saved, name)
             _analyze(saved, get_study(name), observations, Settings.from_document(entry["request"]))
         write_report(saved)
-    return saved
+    return Run(saved.path)

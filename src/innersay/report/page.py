@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from innersay.files.atomic import write_atomically
 from innersay.files.export import to_csv
-from innersay.files.run import Run
+from innersay.files.run_writer import RunWriter
 from innersay.report.commands import command, next_steps
 from innersay.report.figures import draw
 from innersay.stats.verdicts import Reading
@@ -62,7 +62,7 @@ def _listed(folder: Path, analysis: Analysis, listings: Sequence[Listing]) -> li
     return every
 
 
-def write_report(run: Run) -> None:
+def write_report(run: RunWriter) -> None:
     manifest, sections = run.manifest, []
     for name in run.results["studies"]:
         study, analysis, entry = get_study(name), storage.load_analysis(run, name), manifest["studies"][name]

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save
 
 from innersay.errors import InputError
 from innersay.files.run import Run
+from innersay.files.run_writer import RunWriter
 from innersay.instruments.probes.probe import load_probe
 from innersay.models.arrays import by_layer
 from innersay.models.types import Activations
@@ -18,7 +19,7 @@ from innersay.stats.verdicts import Check, Finding
 from innersay.studies.base import Analysis, Observations
 
 
-def save_observations(run: Run, study: str, observations: Observations) -> None:
+def save_observations(run: RunWriter, study: str, observations: Observations) -> None:
     run.write_tables(f"{study}/observations", observations.tables)
     for name, read in observations.activations.items():
         for layer in read.layers:  # a shard each, so that no step needs more than one layer in memory
@@ -30,6 +31,16 @@ def save_observations(run: Run, study: str, observations: Observations) -> None:
     run.record(study, {"observations": files | {"notes": list(observations.notes)}})
 
 
+def _tables(run: Run, folder: str) -> dict[str, pl.DataFrame]:
+    tables = {}
+    for path in sorted((run.path / folder).glob("*.parquet")):
+        try:
+            tables[path.stem] = pl.read_parquet(path.read_bytes())
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"{path} is damaged. Run the study again with --overwrite.") from error
+    return tables
+
+
 def _from_shards(shards: Sequence[Path]) -> np.ndarray:
     return by_layer(len(shards), lambda index: load_file(shards[index])["values"])
 
@@ -38,7 +49,7 @@ def load_observations(run: Run, study: str) -> Observations:
     saved = run.manifest["studies"][study].get("observations")
     if saved is None:
         raise InputError(f"The {study} study in {run.path} did not finish. Run its command again to go on.")
-    tables, activations = run.read_tables(f"{study}/observations"), {}
+    tables, activations = _tables(run, f"{study}/observations"), {}
     try:
         for name, (layers, site, model) in saved["activations"].items():
             shards = [run.path / study / "observations" / name / f"{layer}.safetensors" for layer in layers]
@@ -50,7 +61,7 @@ def load_observations(run: Run, study: str) -> Observations:
         ) from error
 
 
-def save_analysis(run: Run, study: str, analysis: Analysis) -> None:
+def save_analysis(run: RunWriter, study: str, analysis: Analysis) -> None:
     run.write_tables(f"{study}/tables", analysis.tables)
     for name, probe in analysis.probes.items():
         run.write(f"{study}/probes/{name}.safetensors", probe.to_bytes())
@@ -66,9 +77,9 @@ def save_analysis(run: Run, study: str, analysis: Analysis) -> None:
 def load_analysis(run: Run, study: str) -> Analysis:
     entry, saved = run.results["studies"][study], run.manifest["studies"][study]
     findings = [Finding(**f | {"checks": tuple(Check(**c) for c in f["checks"])}) for f in entry["findings"]]
-    rows = run.read_tables(study).get("resamples", pl.DataFrame()).rows()
+    rows = _tables(run, study).get("resamples", pl.DataFrame()).rows()
     resamples = {name: Resamples(np.array(draws), *rest) for name, draws, *rest in rows}
     estimates = {name: Estimate.from_document(one, resamples.get(name)) for name, one in entry["estimates"].items()}
-    tables = {name: table for name, table in run.read_tables(f"{study}/tables").items() if name in saved["tables"]}
+    tables = {name: table for name, table in _tables(run, f"{study}/tables").items() if name in saved["tables"]}
     probes = {name: load_probe(run.path / study / "probes" / f"{name}.safetensors") for name in saved["probes"]}
     return Analysis(estimates, findings, entry["notes"], tables, probes)

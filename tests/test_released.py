@@ -1,0 +1,66 @@
+"""What users stored with a release, and what their programs call, keeps working."""
+
+import inspect
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import innersay
+from innersay import kit
+from innersay.cli.main import app
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def format_1(tmp_path, monkeypatch):
+    """A tiny `model`, an `adapter` for it, and a `run` with its smoke audit and a probe, without figures."""
+    with tarfile.open(STORED / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_probe_and_an_adapter_of_format_1_give_what_they_gave(format_1):
+    asked = innersay.ask("run", "The soup was fine.", study="probe")
+    assert asked.select("says", "represents", "distance").row(0) == pytest.approx((0.5839, 0.5273, 0.5407), abs=1e-3)
+    assert len(innersay.steer("run", "Hi", study="sycophancy", doses=[0.3], max_tokens=2)) == 6
+    adapted = innersay.load("model", adapter="adapter").choose(["Hi"], ["Yes", "No"])
+    assert adapted.probabilities[0, 0] == pytest.approx(0.5897, abs=1e-3)
+
+
+def test_a_run_of_format_1_opens_whole(format_1):
+    run = innersay.Run("run")
+    assert len(innersay.compare([run, run])["studies"]) == 6
+
+    def names():
+        return {*run.findings.select("study", "id").rows(), *run.estimates.select("study", "name").rows()}
+
+    stored = names()
+    assert innersay.reanalyze(run.path).report.exists()
+    assert stored <= names()
+
+
+def surface():
+    """Each public name with its parameters, and each command with its flags."""
+    found = {}
+    for module in (innersay, kit):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            members = vars(thing).items() if inspect.isclass(thing) else ()
+            for key, one in {name: thing, **{f"{name}.{k}": v for k, v in members if k[0] != "_"}}.items():
+                takes = inspect.isfunction(one) or (inspect.isclass(one) and not issubclass(one, Exception))
+                found[key] = list(inspect.signature(one).parameters) if takes else []
+    commands = list(typer.main.get_command(app).commands.items())
+    for name, command in commands:
+        found[f"innersay {name}"] = [flag for one in command.params for flag in one.opts + one.secondary_opts]
+        commands += [(f"{name} {key}", one) for key, one in getattr(command, "commands", {}).items()]
+    return found
+
+
+def test_no_released_name_or_flag_is_gone():
+    now = surface()
+    for name, parameters in json.loads((STORED / "surface.json").read_text()).items():
+        assert set(parameters.split()) <= set(now[name]), name
