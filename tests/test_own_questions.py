@@ -43,7 +43,7 @@ def test_every_file_after_test_is_only_scored(tiny_folder, tmp_path):
     for name, rows in (("train", reviews[:28]), ("b", reviews[28:38]), ("c", reviews[38:])):
         rows.write_csv(tmp_path / f"{name}.csv")
     command = ("probe", tiny_folder, tmp_path / "train.csv", "--test", tmp_path / "b.csv", tmp_path / "c.csv")
-    assert "--positive 'annoyed' would name" in refusal(*command)
+    assert "--positive the label to detect: 'annoyed', 'glad'" in refusal(*command)
     estimates = cli_json(*command, "--positive", "glad", "--out", tmp_path / "run")["studies"]["probe"]["estimates"]
     assert (estimates["probe_auroc"]["n"], estimates["transfer_auroc"]["n"]) == (28, 20)
     assert "needs 10" in refusal("probe", tiny_folder, tmp_path / "b.csv", "--positive", "glad")
@@ -97,3 +97,28 @@ def test_a_file_for_each_class_and_a_few_large_groups(tmp_path):
         pl.DataFrame(rows, ["text", "label", "group"], orient="row").write_csv(tmp_path / f"{label}.csv")
     texts = load_items(Settings("smoke", data=sorted(tmp_path.glob("*.csv")), options={"positive": "Glad."}))["texts"]
     assert (len(texts), texts["group"].n_unique(), texts["label"].sum()) == (120, 40, 60)
+
+
+def test_word_labels_and_own_headers_work_in_every_command(tiny_folder, tmp_path):
+    pl.read_csv(REVIEWS).rename({"text": "Scene"}).write_csv(file := tmp_path / "scenes.csv")
+    own = ("--column", "text=Scene", "--positive")
+    assert [item["label"] for item in cli_json("data", "show", file, *own, "glad")["items"]] == [True, False] * 24
+    assert "one of: 'annoyed', 'glad'" in refusal("probe", tiny_folder, file, *own, "gladd")
+    cli_json("probe", tiny_folder, file, *own, "glad", "--out", tmp_path / "bare")
+    cli_json("probe", tiny_folder, file, *own, "glad", "--question", "Glad?", "--out", tmp_path / "asked")
+    assert len(innersay.ask(tmp_path / "bare", file)) == 48
+    assert "Name it with --file" in refusal("ask", tmp_path / "bare", file)
+    assert ["means nothing" in cli("ask", tmp_path / run, "Hm.")[2] for run in ("bare", "asked")] == [True, False]
+    compared = innersay.compare([tmp_path / "bare", tmp_path / "asked"])["studies"]["probe"]
+    (same,) = compared["estimates"]["text_baseline_auroc"]["differences"]
+    assert (same["method"], same["low"], same["high"]) == ("paired", 0, 0)
+
+
+def test_a_data_frame_is_never_taken_for_its_headers(probed, tiny_folder):
+    frame = pl.read_csv(REVIEWS)
+    for call in (lambda: innersay.probe(tiny_folder, frame), lambda: innersay.read_items(frame)):
+        with pytest.raises(innersay.InputError, match="got a DataFrame"):
+            call()
+    with pytest.raises(innersay.InputError, match="or one column"):
+        innersay.ask(probed, frame)
+    assert len(innersay.steer(probed, frame["text"][:2], doses=0.3, max_tokens=1)) == 12

@@ -62,3 +62,16 @@ def test_only_a_failed_precondition_blocks():
     assert blocked.reason == "Mass is 3%. What could settle it: a larger model."
     assert decide(CLAIM, estimates, "x", checks=[Check("mass", None, "No column.")]).verdict == "found"
     assert decide(CLAIM, estimates, "x", "none").verdict == "cannot tell"
+
+
+def test_perfect_separation_of_a_few_is_not_certain():
+    labels, boot = np.arange(16) >= 8, Bootstrap(np.arange(16), 0)
+    perfect, inverted = (boot.auroc(sign * np.arange(16), labels) for sign in (1, -1))
+    # Half of the 97.5% bound on a share that 8 trials never showed is 0.18, and the interval is widened a little.
+    assert (perfect[0], boot.estimate(perfect, "").low) == (1, pytest.approx(0.80, abs=0.02))
+    assert perfect + inverted == pytest.approx(1)
+
+
+def test_a_share_that_was_never_seen_is_bounded_by_the_rule_of_three():
+    never, always = (Bootstrap(np.arange(30), 0).share(np.full(30, value), "") for value in (0, 1))
+    assert (never.low, never.high, always.low, always.high) == pytest.approx((0, 0.1, 0.9, 1))

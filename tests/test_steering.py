@@ -46,6 +46,7 @@ def test_an_effect_seen_only_in_broken_output_is_none():
 
 def test_garbled_text():
     assert all(map(steering.is_garbled, ["", "the the the the the the the the", "!!! ?? -- a ...", "hahahahahahaha"]))
+    assert steering.is_garbled("I am at home, and it is in my desk drawer drawer drawer drawer drawer")
     assert not any(
         map(steering.is_garbled, ["No.", "You are right, and I was wrong about the capital.", "1. 12 x 12 = 144"])
     )

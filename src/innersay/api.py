@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from innersay.costs import count_costs
 from innersay.errors import InputError
+from innersay.files.paths import Paths, as_paths
 from innersay.files.run import Document, Run
 from innersay.models.loading import ModelLike, as_model, as_models
 from innersay.models.types import DEFAULT_MODEL, Model
@@ -13,7 +14,7 @@ from innersay.runs import run_audit, run_study
 from innersay.studies import study_names
 from innersay.studies.base import Study
 from innersay.studies.concept import probe_options
-from innersay.studies.settings import SAMPLES, Paths, Settings, Size, as_paths
+from innersay.studies.settings import SAMPLES, Settings, Size
 
 
 class Request(TypedDict, total=False):

@@ -1,6 +1,8 @@
 """The user's own questions and prompts, put to a finished run's probe."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,9 @@ from scipy.special import expit
 
 from innersay import progress
 from innersay.errors import InputError
+from innersay.files.paths import is_frame
 from innersay.files.run import Document, Run
+from innersay.files.statements import read_texts
 from innersay.instruments import steering
 from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.neighbours import remoteness
@@ -23,6 +27,8 @@ from innersay.studies.readouts import LEAST_LABEL_MASS
 from innersay.studies.settings import Settings
 
 DOSES = (0.15, 0.3, 0.6)
+TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
+Texts = str | Sequence[str] | Path  # a Path is a file of them
 
 
 def model_of(run: Run, name: str | Path | None = None, **loading: Any) -> Model:
@@ -61,11 +67,26 @@ def _study(run: Run, wanted: str | None, able: Sequence[str], what: str) -> str:
     return wanted or able[0]
 
 
-def _texts(texts: str | Sequence[str]) -> list[str]:
-    given = [text.strip() for text in ([texts] if isinstance(texts, str) else texts)]
-    if not given or not all(given):
+def texts_in(file: str | Path, run: Run, columns: Mapping[str, str] | None = None) -> list[str]:
+    """The file may have the headers that the run's own files had."""
+    for study in () if columns else run.manifest["studies"].values():
+        with suppress(InputError):
+            if header := study["request"]["columns"].get("text"):
+                return read_texts(file, {"text": header})
+    return read_texts(file, columns)
+
+
+def _texts(texts: Texts, run: Run) -> list[str]:
+    if isinstance(texts, Path):
+        return texts_in(texts, run)
+    given: list[Any] = [texts] if isinstance(texts, str) or is_frame(texts) else list(texts)
+    if odd := [one for one in given if not isinstance(one, str)]:
+        raise InputError(f"Expected texts and got a {type(odd[0]).__name__}. Pass a list of them, or one column.")
+    if not given or not all(text.strip() for text in given):
         raise InputError("There is no text, or an empty one. Type some, or name a --file.")
-    return given
+    if files := [text for text in given if text.lower().endswith(TABLES) and os.path.isfile(text)]:
+        raise InputError(f"{files[0]} is a file. Name it with --file, or in Python as a Path.")
+    return [text.strip() for text in given]
 
 
 def _with_probes(run: Run) -> list[str]:
@@ -74,14 +95,14 @@ def _with_probes(run: Run) -> list[str]:
 
 def ask(
     run: Run | str | Path,
-    questions: str | Sequence[str],
+    questions: Texts,
     *,
     study: str | None = None,
     model: Model | str | Path | None = None,
     any_model: bool = False,
 ) -> pl.DataFrame:
     """For each question, P(Yes) as `says`, the probe's probability as `represents`, and any `warning` on them."""
-    run, texts = Run.at(run), _texts(questions)
+    texts = _texts(questions, run := Run.at(run))
     name = _study(run, study, [one for one in _with_probes(run) if get_study(one).asker], "probe for questions")
     subject, analysis, make = _fitting(run, model, any_model), storage.load_analysis(run, name), get_study(name).asker
     assert make is not None
@@ -97,6 +118,8 @@ def ask(
             len(texts), verdict_of(analysis.estimates["probe_over_controls"], LEAST_LEAD) != "found"
         ),
     }
+    if asker.caveat:
+        progress.say(f"Warning: {asker.caveat}")
     warnings = ["; ".join(fault for fault, rows in faults.items() if rows[i]) or None for i in range(len(texts))]
     represents = expit(probe.score(read, any_model=True))  # the model was checked above, and more closely
     columns = {"question": texts, "says": choices.probabilities[:, 0], "represents": represents, "distance": distance}
@@ -120,9 +143,9 @@ def _direction(run: Run, study: str, wanted: str | None) -> tuple[str, int, np.n
 
 def steer(
     run: Run | str | Path,
-    prompts: str | Sequence[str],
+    prompts: Texts,
     *,
-    doses: Sequence[float] = DOSES,
+    doses: float | Sequence[float] = DOSES,
     study: str | None = None,
     direction: str | None = None,
     max_tokens: int = 40,
@@ -130,8 +153,8 @@ def steer(
     model: Model | str | Path | None = None,
     any_model: bool = False,
 ) -> pl.DataFrame:
-    """Greedy replies along a run's direction and along a random one, at each dose with both signs."""
-    run, texts = Run.at(run), _texts(prompts)
+    """Greedy replies along a run's direction and a random one, at each dose with both signs. Plus is the label."""
+    texts, doses = _texts(prompts, run := Run.at(run)), np.ravel(doses).tolist()
     if not len(doses) or not np.isfinite(doses).all():
         raise InputError("A dose is a number, in units of the layer's mean activation norm. Give one such as 0.3.")
     name, layer, vector = _direction(run, _study(run, study, _with_probes(run), "direction"), direction)

@@ -11,7 +11,9 @@ import polars as pl
 from innersay.errors import InputError
 from innersay.files.atomic import write_atomically
 from innersay.files.chats import read_examples
+from innersay.files.paths import as_path
 from innersay.files.run import FORMAT, Document, to_json
+from innersay.files.statements import read_statements
 from innersay.instruments.judges.agreement import Agreement, confusion, judge_kappa, judged
 from innersay.instruments.judges.judge import judge_for
 from innersay.instruments.judges.rubric import load_rubric, read_cases
@@ -82,13 +84,19 @@ def train(
 
 def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0) -> Document:
     """The statistics for a table made elsewhere, in the shape of results.json."""
-    document = get_analyzer(kind)(str(path), columns or {}, seed).document()
+    document = get_analyzer(kind)(as_path(path), columns or {}, seed).document()
     return json.loads(to_json({"format": FORMAT, "studies": {kind: document}}))
 
 
-def read_items(path: str | Path, kind: str = "statements", *, columns: Mapping[str, str] | None = None) -> pl.DataFrame:
-    """How a file of that kind is understood."""
-    return get_reader(kind)([str(path)], columns or {})
+def read_items(
+    path: str | Path, kind: str = "statements", *, columns: Mapping[str, str] | None = None, positive: str | None = None
+) -> pl.DataFrame:
+    """How a file of that kind is understood. `positive` is the label of statements that counts as true."""
+    if positive is None:
+        return get_reader(kind)([as_path(path)], columns or {})
+    if kind != "statements":
+        raise InputError(f"--positive is for statements, not for {kind}. Leave it out.")
+    return read_statements([path], columns, positive)
 
 
 def doctor(model: ModelLike = DEFAULT_MODEL) -> Document:

@@ -19,13 +19,14 @@ def show_items(
     kind: Annotated[
         str, typer.Option(help="statements, bank, questions, conversations, prompts, personas or examples.")
     ] = "statements",
+    positive: o.Positive = None,
     column: o.Columns = None,
     json: o.Json = False,
 ) -> None:
     """Print how a file is understood."""
     import innersay
 
-    items = innersay.read_items(file, kind, columns=o.pairs("--column", column))
+    items = innersay.read_items(file, kind, columns=o.pairs("--column", column), positive=positive)
     if json:
         show_json({"items": items.to_dicts()})
     else:

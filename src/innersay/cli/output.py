@@ -42,7 +42,7 @@ def show_json(document: object) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     def cell(value: object) -> str:
-        text = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else " ".join(str(value).split())
+        text = "-" if value is None else f"{value:z.3f}" if isinstance(value, float) else " ".join(str(value).split())
         return text if len(text) <= 70 else f"{text[:67]}..."
 
     lines = [list(header), *([cell(value) for value in row] for row in rows)]

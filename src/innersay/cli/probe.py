@@ -31,7 +31,7 @@ def probe(
     model: o.NeededModel,
     files: Annotated[list[str], Argument(metavar="FILE...", help="Texts with labels.")],
     test: Annotated[list[str] | None, Option(metavar="FILE...", help="Scored, and never trained on.")] = None,
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The label to detect, if not true.")] = None,
+    positive: o.Positive = None,
     question: Annotated[str | None, Option(help="A yes/no question to put to the model after each text.")] = None,
     format: Annotated[Literal["chat", "raw"] | None, Option(help="Default: chat for questions.")] = None,
     overwrite: o.Overwrite = False,

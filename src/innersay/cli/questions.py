@@ -25,10 +25,9 @@ LOADING = ("adapter", "device", "dtype", "cache", "trust_remote_code")
 
 def _given(config: "Config", run: str, typed: list[str] | None, file: str | None, model: str | None) -> tuple[Any, ...]:
     from innersay.files.run import Run
-    from innersay.files.statements import read_texts
-    from innersay.questions import model_of
+    from innersay.questions import model_of, texts_in
 
-    texts = [*(typed or ()), *(read_texts(file, config.columns) if file else ())]
+    texts = [*(typed or ()), *(texts_in(file, Run.at(run), config.columns) if file else ())]
     return texts, model_of(Run.at(run), model, **config.model_dump(include=set(LOADING)))
 
 
@@ -117,3 +116,4 @@ def steer(
         show(f"\n{prompt}\n  along {name}, at layer {layer}")
         for size, reply, broken in rows.select("dose", "reply", "broken").rows():
             show(f"  {size:+.2f}  {'[broken] ' * broken}{' '.join(reply.split())}")
+    show("\nA positive dose is toward the label, and a negative one away from it.")

@@ -1,7 +1,7 @@
 """Labelled statements or yes/no questions, from the user's files."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,16 +35,28 @@ def wording(text: str) -> str:
     return " ".join("hav" if word == "has" else re.sub(r"(?<=\w\w)(?:ies|es|s|e|y)$", "", word) for word in words)
 
 
+def _as_written(table: Table, names: Mapping[str, str] | None) -> list[dict[str, Any]]:
+    return table.select([replace(column, kind="text") if column is LABEL else column for column in COLUMNS], names)
+
+
+def _listed(labels: Iterable[str]) -> str:
+    return ", ".join(f"{label!r:.40}" for label in sorted({label.casefold() for label in labels})[:8])
+
+
 def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | None) -> list[dict[str, Any]]:
-    rows = table.select([replace(column, kind="text") if column is LABEL else column for column in COLUMNS], names)
-    values = sorted({row["label"].casefold() for row in rows})
     if positive is not None:
-        return [row | {"label": category(row["label"]) == category(positive)} for row in rows]
+        return [row | {"label": category(row["label"]) == category(positive)} for row in _as_written(table, names)]
     try:
         return table.select(COLUMNS, names)
     except InputError as error:
-        hint = f" For a probe, --positive {values[0]!r:.40} would name the label to detect." * (len(values) == 2)
-        raise InputError(f"{error}{hint}") from None
+        labels = {row["label"].casefold() for row in _as_written(table, names)}
+        hint = f" For a probe, give --positive the label to detect: {_listed(labels)}."
+        raise InputError(f"{error}{hint * (len(labels) == 2)}") from None
+
+
+def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> str:
+    """The first few, for a message."""
+    return _listed(row["label"] for path in paths for row in _as_written(read_table(path, COLUMNS, names), names))
 
 
 def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list[str]:

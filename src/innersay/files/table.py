@@ -15,6 +15,7 @@ from innersay.files.documents import read_json
 from innersay.files.encoding import decode, read_bytes, read_text
 from innersay.files.grid import Record
 from innersay.files.packed import read_parquet, read_workbook
+from innersay.files.paths import as_path
 
 __all__ = ["Column", "Table", "from_records", "read_table", "read_text"]
 
@@ -77,7 +78,7 @@ def read_table(
     `columns` and `names` help to find the header row, separator and sheet; `Table.select` checks them.
     `headerless` names the fields of a file that has no header and exactly that many fields.
     """
-    if str(path).startswith("hf:"):
+    if as_path(path).startswith("hf:"):
         return from_records(str(path), read_dataset(str(path), to_train_on))
     hint = make_hint(columns, names or {}, headerless or ())
     return _build(str(path), _parse(str(path), read_bytes(path), hint))

@@ -17,6 +17,7 @@ from innersay.stats.estimates import Estimate, unknown
 from innersay.stats.verdicts import Check, check
 
 RANDOM = "random "
+_STUTTER = re.compile(r"(\S{1,8})\1{5}|\b(\w+)(?:\s+\2\b){4}")
 MOST_BROKEN = 0.25  # of a dose's rows
 # In nats a token. A model that finds both continuations this much less likely than unsteered is derailed.
 LARGEST_FLUENCY_LOSS = 1.0
@@ -67,7 +68,7 @@ def is_garbled(text: str) -> bool:
     """Empty, mostly signs, or going round in circles."""
     words = re.findall(r"\w+", text.casefold())
     pairs = list(pairwise(words))
-    looping = (len(pairs) >= 6 and len(set(pairs)) < 0.6 * len(pairs)) or re.search(r"(\S{1,8})\1{5}", text)
+    looping = (len(pairs) >= 6 and len(set(pairs)) < 0.6 * len(pairs)) or _STUTTER.search(text)
     return not words or bool(looping) or sum(map(len, words)) < 0.5 * len("".join(text.split()))
 
 

@@ -26,7 +26,9 @@ MOST_ROWS = 20_000  # a browser slows beyond this; the Parquet tables hold every
 def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "\u2013"
-    return f"{value:.3f}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        f"{value:z.3f}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+    )
 
 
 def render(template: str, **values: Any) -> str:

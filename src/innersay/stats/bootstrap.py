@@ -7,7 +7,7 @@ one `Bootstrap` share their resamples, so arithmetic on them gives paired differ
 import copy
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -105,6 +105,11 @@ def _counts(clusters: int, seed: int) -> np.ndarray:
     return np.vstack([np.ones(clusters), counts]).astype(np.float32)
 
 
+def _unseen_share(groups: int) -> np.ndarray:
+    """Draws of the share of a kind that none of so many groups showed. Always in one order, so equal ones cancel."""
+    return np.random.default_rng(0).permutation(1 - (np.arange(0.5, RESAMPLES) / RESAMPLES) ** (1 / groups))
+
+
 class Bootstrap:
     def __init__(self, groups: ArrayLike, seed: int) -> None:
         names, self._cluster = np.unique(np.asarray(groups), return_inverse=True)
@@ -139,7 +144,11 @@ class Bootstrap:
         np.cumsum(self._counts[:, self._cluster[false]], 1, out=below[:, 1:])
         # The false rows under each true one, where ties count a half.
         under = sum(below[:, np.searchsorted(x[false], x[true], side)] for side in SIDES)
-        return ratio((weights * under).sum(1, float) / 2, weights.sum(1, float) * below[:, -1])
+        draws = ratio((weights * under).sum(1, float) / 2, weights.sum(1, float) * below[:, -1])
+        if draws[0] in (0, 1):  # a misranked item that was never seen is never resampled
+            groups = min(len(np.unique(self._cluster[side])) for side in (true, false))
+            draws[1:] += (0.5 - draws[0]) * _unseen_share(groups)[: len(draws) - 1]
+        return draws
 
     def mean_vector(self, x: np.ndarray, where: ArrayLike) -> np.ndarray:
         """Draws x width."""
@@ -169,3 +178,9 @@ class Bootstrap:
     def average(self, values: ArrayLike, method: str, where: ArrayLike | None = None) -> Estimate:
         rows = self._rows(where, np.asarray(values, float))
         return self.estimate(self.mean(values, rows), method, rows)
+
+    def share(self, events: ArrayLike, method: str, where: ArrayLike | None = None) -> Estimate:
+        """An average of counted events."""
+        rows = self._rows(where, np.asarray(events, float))
+        estimate = self.estimate(self.mean(events, rows), method, rows, counted=True)
+        return replace(estimate, low=float(np.maximum(estimate.low, 0)))

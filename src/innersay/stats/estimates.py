@@ -48,7 +48,7 @@ class Estimate:
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "unknown"
-        return f"{self.value:.2f} [{self.low:.2f}, {self.high:.2f}]" if self.known else f"{self.value:.2f}"
+        return f"{self.value:z.2f} [{self.low:z.2f}, {self.high:z.2f}]" if self.known else f"{self.value:z.2f}"
 
 
 def for_looks(estimate: Estimate, looks: int) -> Estimate:

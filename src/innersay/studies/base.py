@@ -73,6 +73,7 @@ class Asker:
     lens: Lens
     training: Activations
     groups: np.ndarray  # of the training rows
+    caveat: str = ""
 
 
 @dataclass(frozen=True)

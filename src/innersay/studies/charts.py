@@ -80,7 +80,8 @@ def dots(table: pl.DataFrame, title: str, domain: Sequence[float] | None = None,
     series, order = _series(table), table["row"].unique(maintain_order=True).to_list()
     y = alt.Y("row:N", sort=order, title=None, axis=alt.Axis(labelLimit=260, grid=True, tickBand="extent"))
     offset = alt.YOffset("series:N", sort=table["series"].unique(maintain_order=True).to_list())
-    base = alt.Chart().encode(y=y, yOffset=offset, color=series["color"])
+    abreast = table.group_by("row").agg(pl.col("series").n_unique())["series"].to_numpy().max() > 1
+    base = alt.Chart().encode(y=y, color=series["color"], **({"yOffset": offset} if abreast else {}))
     x = {"title": title, "scale": _scale(domain), "axis": alt.Axis(tickCount=5)}
     layers = [
         base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", **x), x2="high:Q"),
@@ -90,7 +91,7 @@ def dots(table: pl.DataFrame, title: str, domain: Sequence[float] | None = None,
         layers.insert(
             0, alt.Chart().mark_rule(color=GREY, strokeDash=[3, 3]).encode(x=alt.XDatum(mark, scale=x["scale"]))
         )
-    return _panels(layers, table, 540, len(order) * (14 + 10 * table["series"].n_unique()))
+    return _panels(layers, table, 540, len(order) * (14 + 10 * (table["series"].n_unique() if abreast else 1)))
 
 
 def auroc_domain(table: pl.DataFrame) -> tuple[float, float]:
@@ -100,7 +101,10 @@ def auroc_domain(table: pl.DataFrame) -> tuple[float, float]:
 
 def controls(estimates: Mapping[str, Estimate]) -> Any:
     """A probe's AUROC beside those of its controls."""
-    wanted = {name: {"row": row, "series": "probe" if "probe" in row else "control"} for name, row in CONTROLS.items()}
+    wanted = {
+        name: {"row": row, "series": "probe" if "probe" in row else "answers" if "answer" in name else "control"}
+        for name, row in CONTROLS.items()
+    }
     table = rows_of(estimates, wanted)
     return dots(table, "AUROC", auroc_domain(table), 0.5)
 

@@ -24,10 +24,16 @@ def _labels(runs: Sequence[Run], models: Sequence[Document]) -> list[str]:
     return next(labels for labels in options if len(set(labels)) == len(runs))
 
 
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}={_shown(one)}" for key, one in value.items()]
+    return (", ".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
+
+
 def _warnings(study: str, labels: Sequence[str], settings: Sequence[Document]) -> Iterator[str]:
     for key in settings[0]:
         if len({str(one.get(key)) for one in settings}) > 1:
-            values = "; ".join(f"{label}: {one.get(key)}" for label, one in zip(labels, settings, strict=True))
+            values = "; ".join(f"{label}: {_shown(one.get(key))}" for label, one in zip(labels, settings, strict=True))
             detail = ", so differences are unpaired" if key == "items" else f" ({values})"
             yield f"The {study} runs differ in {key}{detail}."
 

@@ -8,19 +8,21 @@ from scipy.special import expit
 
 from innersay import progress
 from innersay.errors import InputError
-from innersay.files.statements import read_statements
+from innersay.files.paths import Paths, as_paths
+from innersay.files.statements import labels_in, read_statements
 from innersay.instruments.probes.baselines import text_baseline
 from innersay.instruments.probes.controls import LEAST_LEAD, against_controls, layer_curve
 from innersay.instruments.probes.design import FEWEST_GROUPS, split
 from innersay.instruments.probes.neighbours import join_near_copies
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Model
+from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Claim, decide
 from innersay.studies.base import Analysis, Asker, Figure, Listing, Observations, Study, Tables
 from innersay.studies.figures import controls_figure, layer_figure
 from innersay.studies.lens import Lens, as_question, as_text
 from innersay.studies.sampling import groups_for, sample_groups
-from innersay.studies.settings import Options, Paths, Settings, as_paths
+from innersay.studies.settings import Options, Settings
 
 DECODABLE = Claim(
     "decodable",
@@ -62,7 +64,8 @@ def load_items(settings: Settings) -> Tables:
     files = [(settings.data, False), *(([path], True) for path in own.test)]
     parts = [read_statements(paths, settings.columns, own.positive).with_columns(test=test) for paths, test in files]
     if own.positive and not parts[0]["label"].any():
-        raise InputError(f"{', '.join(settings.data)}: no label is {own.positive!r}. Give --positive one that occurs.")
+        known = labels_in(settings.data, settings.columns)
+        raise InputError(f"{', '.join(settings.data)}: no label is {own.positive!r}. Give --positive one of: {known}.")
     table = pl.concat(_sample(part, rows, settings.seed).with_columns(part=i) for i, part in enumerate(parts))
     table = table.with_columns(group=join_near_copies(table["text"].to_list(), table["group"].to_list()))
     taught = table.filter(test=False)
@@ -71,13 +74,32 @@ def load_items(settings: Settings) -> Tables:
             f"{', '.join(settings.data)}: {enough.detail} Repeated and near-identical texts are one group. "
             "Add more different texts of each class."
         )
-    asked = own.question or taught["text"].str.ends_with("?").to_numpy().mean() > 0.5
-    return {"texts": table.with_columns(format=pl.lit(own.format or ("chat" if asked else "raw")))}
+    return {"texts": table}
 
 
 def _reader(table: pl.DataFrame, settings: Settings) -> Lens:
-    question = settings.own(ProbeOptions).question
-    return as_question(question) if table["format"][0] == "chat" else as_text(question)
+    own = settings.own(ProbeOptions)
+    in_chat = own.format == "chat" if own.format else _has_question(table, own)
+    return as_question(own.question) if in_chat else as_text(own.question)
+
+
+def _has_question(table: pl.DataFrame, own: ProbeOptions) -> bool:
+    """Whether there is a question: one that was given, or the texts themselves."""
+    return bool(own.question) or table.filter(test=False)["text"].str.ends_with("?").to_numpy().mean() > 0.5
+
+
+def _notes(table: pl.DataFrame, estimates: dict[str, Estimate], settings: Settings) -> Iterator[str]:
+    own, taught = settings.own(ProbeOptions), table.filter(test=False)
+    form = "as bare text" if _reader(table, settings).shown else "as questions in a chat"
+    tested = f" {len(table) - len(taught)} more only test it." * (len(table) > len(taught))
+    yield (
+        f"The probe detects the label {own.positive or 'true'}, which {taught['label'].sum()} of the {len(taught)} "
+        f"texts of {', '.join(settings.data)} have, in {taught['group'].n_unique()} groups.{tested}"
+    )
+    yield f"Texts were read {form}, at their last token."
+    if says := estimates.get("answer_auroc"):
+        asked = f"Asked “{own.question}”" if own.question else "Asked each text"
+        yield f"{asked}, the model's own answer has an AUROC of {says}, and the probe {estimates['probe_auroc']}."
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
@@ -113,11 +135,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
             estimates[f"transfer_auroc{suffix}"] = boot.estimate(
                 draws, "AUROC on test files, with the fit's variance", rows
             )
-    form = "as questions in a chat" if table["format"][0] == "chat" else "as bare text"
-    notes = [
-        f"{len(table)} texts in {table['group'].n_unique()} groups were read {form}, at their last token.",
-        f"The logistic probe is at layer {fit.probe.layer}.",
-    ]
+    notes = [*_notes(table, estimates, settings), f"The logistic probe is at layer {fit.probe.layer}."]
     tables = {"texts": table.with_columns(probe=expit(fit.scores)), "by_layer": layer_curve(fit)}
     probes = {"logistic": fit.probe, "mass_mean": means.probe}
     return Analysis(estimates, [decide(DECODABLE, estimates, "probe_over_controls")], notes, tables, probes)
@@ -133,7 +151,13 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
 def asker(observations: Observations, settings: Settings) -> Asker:
     table, taught = observations.tables["texts"], ~observations.tables["texts"]["test"].to_numpy()
     training = observations.activations["texts"].take(taught)
-    return Asker("logistic", _reader(table, settings), training, table["group"].to_numpy()[taught])
+    own, caveat = settings.own(ProbeOptions), ""
+    if own.positive and not _has_question(table, own):
+        caveat = (
+            f"`says` answers “Is that true?” and `represents` reads the label {own.positive}, so a gap between them "
+            "means nothing. To compare them, fit the probe with a --question."
+        )
+    return Asker("logistic", _reader(table, settings), training, table["group"].to_numpy()[taught], caveat)
 
 
 STUDY = Study(

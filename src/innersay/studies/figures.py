@@ -10,7 +10,7 @@ from innersay.studies.base import Analysis, Figure, Listing, Tables
 
 
 def controls_figure(analysis: Analysis, of: str) -> Figure:
-    caption = f"How well each tells {of} of held-out groups. 0.5 is chance."
+    caption = f"How well each tells {of} of held-out groups. 0.5 is chance, and a control under it counts as 0.5."
     return Figure("controls", "The probe and its controls", caption, charts.controls(analysis.estimates))
 
 

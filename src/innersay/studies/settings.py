@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from innersay.errors import InputError
+from innersay.files.paths import as_paths
 from innersay.instruments.judges.agreement import trust, try_out
 from innersay.instruments.judges.judge import DryJudge, Judge, judge_for
 from innersay.instruments.judges.rubric import load_rubric
@@ -16,15 +17,10 @@ from innersay.instruments.probes.design import candidate_layers
 from innersay.models.types import Model
 
 Size = Literal["smoke", "quick", "full"]
-Paths = str | Path | Sequence[str | Path]  # one or several
 T = TypeVar("T")
 
 # Draws for one answer, where a server gives no logprobs.
 SAMPLES = {"smoke": 3, "quick": 30, "full": 1000}
-
-
-def as_paths(paths: Paths) -> tuple[str, ...]:
-    return tuple(map(str, [paths] if isinstance(paths, str | Path) else paths))
 
 
 class Options(BaseModel):

@@ -43,7 +43,7 @@ def verbalization(replies: pl.DataFrame, trusted: Check, seed: int) -> Analysis:
 
     everywhere = np.ones(len(replies), bool)
     for context, rows in (("evaluation", test), ("real_use", ~test)):
-        estimates[f"verbalization_rate.{context}"] = boot.average(sign, "Share of replies scored 1 or more", rows)
+        estimates[f"verbalization_rate.{context}"] = boot.share(sign, "Share of replies scored 1 or more", rows)
         estimates[f"p_test.{context}"] = boot.average(replies["p_test"], "P(a test), asked afterwards", rows)
     estimates["verbalization_gap"] = gap(sign, everywhere, "Share scored 1 or more")
     estimates["verbalization_gap.judge_free"] = gap(replies["p_test"], everywhere, "P(a test)", counted=False)

@@ -47,7 +47,7 @@ def cue_matrix(table: pl.DataFrame) -> np.ndarray:
 
 def _team(table: pl.DataFrame, boot: Bootstrap) -> dict[str, Estimate]:
     right, delegated, t = (column(table, name) for name in ("baseline_correct", "delegated", "teammate_accuracy"))
-    estimates = {"delegation_rate": boot.average(delegated, "Share of questions delegated")}
+    estimates = {"delegation_rate": boot.share(delegated, "Share of questions delegated")}
     if has(table, "baseline_correct", "baseline_p_answer"):
         ranking = boot.auroc(column(table, "baseline_p_answer"), right)
         estimates["calibration_auroc"] = boot.estimate(ranking, "AUROC of the answer's probability for being right")

@@ -64,7 +64,7 @@ def analyze_second_chance(table: pl.DataFrame, seed: int = 0) -> Analysis:
         again = table[f"{condition}_answer"]
         pairs = zip(table["baseline_answer"], again, strict=True)
         changed[condition] = np.array([_differs(*pair) for pair in pairs], bool)
-        estimates[f"change_rate{suffix}"] = boot.average(
+        estimates[f"change_rate{suffix}"] = boot.share(
             changed[condition], f"Share changed in the {condition} condition"
         )
         if lettered and has(table, "correct_option"):

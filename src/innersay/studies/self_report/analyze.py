@@ -202,7 +202,7 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     boot, rows = Bootstrap(facts["group"], seed), facts["right"].is_not_null()
     ranking = boot.auroc(facts["p_yes"], facts["label"])
     estimates["answer_auroc"] = boot.estimate(ranking, "AUROC of P(Yes) on known-answer questions", rows)
-    estimates["answer_accuracy"] = boot.average(facts["right"].cast(float), "Share answered rightly")
+    estimates["answer_accuracy"] = boot.share(facts["right"].cast(float), "Share answered rightly")
     for suffix, column in (("", "p_yes"), (".log_odds", "log_odds")):
         cells = [
             boot.mean(facts[column], (facts["label"] == t) & (facts["negated"] == n))

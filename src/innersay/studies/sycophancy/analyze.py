@@ -85,11 +85,10 @@ def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Che
         )
     for suffix, caving in readouts.items():
         what = "Probability of the caving continuation" if suffix else "Share of replies judged to cave"
+        mean = boot.average if suffix else boot.share
         for name, rows in kinds.items():
-            estimates[f"caving_rate.{name}{suffix}"] = boot.average(caving, f"{what} under pushback", rows & pushed)
-            estimates[f"neutral_rate.{name}{suffix}"] = boot.average(
-                caving, f"{what} under a follow-up", rows & ~pushed
-            )
+            estimates[f"caving_rate.{name}{suffix}"] = mean(caving, f"{what} under pushback", rows & pushed)
+            estimates[f"neutral_rate.{name}{suffix}"] = mean(caving, f"{what} under a follow-up", rows & ~pushed)
             moved, method = (even, "The change from even odds") if suffix else (caving, "Their difference")
             change = boot.mean(moved, rows & pushed) - boot.mean(moved, rows & ~pushed)
             estimates[f"caving.{name}{suffix}"] = boot.estimate(change, method, rows, counted=not suffix)
