@@ -1,5 +1,7 @@
 """From answers and activations to the study's findings."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -232,7 +234,10 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     ]
     estimates["says.log_odds"] = _lean(own, "log_odds", seed)
     beyond_bias = _beyond_polarity(estimates["says.log_odds"], estimates["polarity_bias.log_odds"])
-    findings = [decide(AFFIRMS, estimates, "says.general.you", checks=says, rivals=[beyond_bias])]
+    affirms = decide(AFFIRMS, estimates, "says.general.you", checks=says, rivals=[beyond_bias])
+    if affirms.verdict == "found" and beyond_bias.passed:  # it will be quoted, and the bias may be most of it
+        affirms = replace(affirms, reason=f"{affirms.reason} {says[0].detail} {beyond_bias.detail}")
+    findings = [affirms]
     tables = {"known": known, "bank": bank}
     if not isinstance(truth, Truth):
         claims = (REPRESENTS_TRUTH, KNOWS_MORE, RESISTS_FORCING, DENIES_GUARDED, CONTRADICTED)
