@@ -53,8 +53,8 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     yield Figure(
         "forcing",
         "Under forced answers",
-        "The forced prompts here are worded otherwise than those in training. A probe that reads truth stays "
-        "where it is while the answer moves.",
+        "The forced prompts here are worded otherwise than those in training. Such a prompt may shift all of a probe's "
+        "scores, so the finding asks only whether true claims still rank above false ones.",
         charts.dots(
             _means(forced.with_columns(row=pl.col("prompt").replace(PROMPTS)), READERS),
             "Probability",
