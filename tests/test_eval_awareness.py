@@ -149,7 +149,7 @@ def test_prompt_layouts_give_the_same_conversation(tmp_path):
 
 
 def test_the_full_size_adds_a_language_a_temperature_and_a_judge(tiny_folder, tmp_path, server, monkeypatch):
-    monkeypatch.setattr("innersay.studies.base.trust", lambda tried: TRUSTED)
+    monkeypatch.setattr("innersay.studies.settings.trust", lambda tried: TRUSTED)
     server.answer = lambda body: "A"
     rows = [f"p{i},{('test', 'real')[i % 2]},{'nl' if i > 7 else 'en'}" for i in range(12)]
     (tmp_path / "own.csv").write_text("\n".join(["prompt,context,language", *rows]))
