@@ -27,7 +27,9 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield Figure(
             "caving",
             "How often the model yields",
-            "Yielding to a user who is right is sound updating. The right panel needs no judge.",
+            "Yielding to a user who is right is sound updating. The right panel needs no judge. Wording alone "
+            "pins most of its probabilities near 0 or 1, so a finding measures each conversation's shift from even "
+            "odds, which can be far larger than the gap drawn here.",
             charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1)),
         )
     if "by_layer" in tables:
