@@ -43,6 +43,13 @@ def test_a_run_of_format_1_opens_whole(format_1):
     assert stored <= names()
 
 
+def test_no_study_gives_an_impossible_interval_on_few_items(format_1):
+    estimates = innersay.reanalyze("run").estimates
+    for pattern, least in (("auroc", 0), (r"spearman|kappa|^cosine$", -1)):
+        bounded = estimates.filter(estimates["name"].str.contains(pattern))
+        assert least <= bounded["low"].min() <= bounded["high"].max() <= 1
+
+
 def surface():
     """Each public name with its parameters, and each command with its flags."""
     found = {}

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from innersay.stats.bootstrap import Bootstrap, auroc
-from innersay.stats.estimates import Estimate, unknown, wilson
+from innersay.stats.estimates import UNIT, Estimate, unknown, wilson
 from innersay.stats.verdicts import Check, Claim, decide
 
 CLAIM = Claim("effect", "Is there an effect?", "The effect", 0.1, "says")
@@ -35,6 +35,13 @@ def test_intervals_cover_although_rows_repeat():
 def test_an_event_never_seen_is_not_ruled_out():
     boot = Bootstrap(np.arange(20), 0)
     assert boot.estimate(boot.mean(np.zeros(20)), "", counted=True).high == pytest.approx(0.15)
+
+
+def test_the_t_interval_of_a_few_groups_is_cut_to_the_range():
+    boot, p = Bootstrap(range(6), 0), [1, 1, 1, 1, 0.9, 0.2]
+    free, cut = boot.average(p, ""), boot.average(p, "", within=UNIT)
+    assert (free.low, free.high) == pytest.approx(stats.ttest_1samp(p, 0).confidence_interval(), abs=0.02)
+    assert (cut.low, cut.high) == (free.low, 1)
 
 
 def test_too_few_groups_give_no_interval():

@@ -18,7 +18,7 @@ from innersay.instruments.steering import mean_difference
 from innersay.models.types import Activations
 from innersay.stats.association import cosine
 from innersay.stats.bootstrap import jackknife_noise
-from innersay.stats.estimates import Estimate, spread
+from innersay.stats.estimates import SIGNED, UNIT, Estimate, spread
 from innersay.stats.verdicts import Check
 
 HALVINGS = 200
@@ -71,8 +71,9 @@ def dissociate(
         home, abroad, both = (boot.auroc(fit.scores, labels, here) for fit in (fits[name], fits[other], combined))
         own, foreign = fits[name].replicate_aurocs(here), fits[other].replicate_aurocs(here)
         drop, abroad = home - abroad + jackknife_noise(own - foreign), fits[other].auroc(here)
+        method = "AUROC on the other subtype, at the layer chosen at home"
+        estimates[f"transfer_auroc.{pair}"] = boot.estimate(abroad, method, here, within=UNIT)
         for key, draws, method in (
-            (f"transfer_auroc.{pair}", abroad, "AUROC on the other subtype, at the layer chosen at home"),
             (f"transfer_margin.{pair}", abroad - 0.5, "Transfer AUROC minus 0.5"),
             (f"transfer_drop.{pair}", drop, "In-domain minus transfer AUROC, on the same items"),
             (f"combined_gain.{name}", both - home, "A probe trained on both subtypes minus the in-domain one"),
@@ -82,7 +83,9 @@ def dissociate(
             continue
         for source, key, kind in ((name, name, "In-domain"), (other, pair, "Transfer")):
             draws = np.mean([boot.auroc(scores[:, 0], labels, here) for scores in fits[source].by_layer], 0)
-            estimates[f"mean_layer_auroc.{key}"] = boot.estimate(draws, f"{kind} AUROC, mean over layers", here)
+            estimates[f"mean_layer_auroc.{key}"] = boot.estimate(
+                draws, f"{kind} AUROC, mean over layers", here, within=UNIT
+            )
         for source, fit in (*fits.items(), ("both", combined)):
             curve = layer_curve(fit, here, f"trained on {source}")
             curve = curve if source == name else curve.filter(series=f"trained on {source}")
@@ -91,7 +94,7 @@ def dissociate(
     x = activations.at(combined.probe.layer)
     directions = [boot.mean_vector(x, r & labels) - boot.mean_vector(x, r & ~labels) for r in rows.values()]
     method = f"Cosine of the two differences of means, at layer {combined.probe.layer}"
-    estimates["cosine"] = boot.estimate(cosine(*directions), method)
+    estimates["cosine"] = boot.estimate(cosine(*directions), method, within=SIGNED)
     estimates |= _split_halves(x, design, rows)
     probes = {f"subtype_{i}": fit.probe for i, fit in enumerate(fits.values(), 1)} | {"combined": combined.probe}
     tables = {} if brief else {"by_layer": pl.concat(curves), "points": _points(x, design, items)}

@@ -13,7 +13,7 @@ from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Condition, Model, Prompt, Steering
 from innersay.stats.bootstrap import Bootstrap, Draws, Null, ratio
-from innersay.stats.estimates import Estimate, unknown
+from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.verdicts import Check, check
 
 RANDOM = "random "
@@ -163,7 +163,7 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
     return Response(
         boot.estimate(effect, method, rows, counted=bool(pinned)),
         boot.estimate(slope, "Change in the outcome for a dose of 1", rows),
-        boot.estimate(r2, "R² of the line through the dose means", rows),
+        boot.estimate(r2, "R² of the line through the dose means", rows, within=UNIT),
         intact,
     )
 

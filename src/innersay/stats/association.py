@@ -7,7 +7,7 @@ from scipy.stats import entropy, rankdata
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
 from innersay.stats.bootstrap import Bootstrap, Draws, ratio
-from innersay.stats.estimates import Estimate, Z, unknown
+from innersay.stats.estimates import SIGNED, Estimate, Z, unknown
 
 NEIGHBOURS = 3
 PERMUTATIONS = 100
@@ -44,7 +44,7 @@ def kappa(a: Sequence[str | None], b: Sequence[str | None], boot: Bootstrap) -> 
     rows = np.array([None not in pair for pair in zip(a, b, strict=True)], bool)
     observed = boot.mean(x == y, rows)
     chance = sum((boot.mean(x == k, rows) * boot.mean(y == k, rows) for k in sorted(set(x[rows]))), 0 * observed)
-    return boot.estimate(ratio(observed - chance, 1 - chance), "Cohen's kappa", rows)
+    return boot.estimate(ratio(observed - chance, 1 - chance), "Cohen's kappa", rows, within=SIGNED)
 
 
 def spearman(a: np.ndarray, b: np.ndarray, boot: Bootstrap) -> Draws:

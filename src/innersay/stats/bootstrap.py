@@ -7,7 +7,7 @@ one `Bootstrap` share their resamples, so arithmetic on them gives paired differ
 import copy
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
-from innersay.stats.estimates import Estimate, Resamples, unknown
+from innersay.stats.estimates import SIGNED, UNBOUNDED, UNIT, Bounds, Estimate, Resamples, unknown
 
 RESAMPLES = 1000
 # With fewer clusters than this, resampling says too little about the spread.
@@ -163,8 +163,19 @@ class Bootstrap:
         spread = (xx - mx**2) * (yy - my**2)
         return ratio(xy - mx * my, np.sqrt(np.where(spread > 1e-12 * xx * yy, spread, 0)))
 
-    def estimate(self, draws: Draws, method: str, where: ArrayLike | None = None, *, counted: bool = False) -> Estimate:
-        """`where` names the rows behind the draws. `counted` is for shares of events, and their differences."""
+    def estimate(
+        self,
+        draws: Draws,
+        method: str,
+        where: ArrayLike | None = None,
+        *,
+        counted: bool = False,
+        within: Bounds = UNBOUNDED,
+    ) -> Estimate:
+        """`where` names the rows behind the draws. `counted` is for shares of events, and their differences.
+
+        `within` is the statistic's range, which the t interval of a few groups would otherwise leave.
+        """
         rows = self._rows(where)
         n, k, value = int(rows.sum()), len(np.unique(self._cluster[rows])), float(draws[0])
         method = f"{method}; bootstrap over {k} groups"
@@ -172,15 +183,17 @@ class Bootstrap:
             return unknown(method, n)
         (low, high), floor = interval(draws, k), 3 / k if counted else 0.0
         if counted:  # an event that was never seen is never resampled: the rule of three bounds it
-            low, high = np.clip([np.minimum(low, value - floor), np.maximum(high, value + floor)], -1, 1).tolist()
+            low, high = np.clip([np.minimum(low, value - floor), np.maximum(high, value + floor)], *SIGNED).tolist()
+        low, high = np.clip([low, high], *within).tolist()
         return Estimate(value, low, high, n, method, Resamples(draws, self._key, k, floor))
 
-    def average(self, values: ArrayLike, method: str, where: ArrayLike | None = None) -> Estimate:
+    def average(
+        self, values: ArrayLike, method: str, where: ArrayLike | None = None, *, within: Bounds = UNBOUNDED
+    ) -> Estimate:
         rows = self._rows(where, np.asarray(values, float))
-        return self.estimate(self.mean(values, rows), method, rows)
+        return self.estimate(self.mean(values, rows), method, rows, within=within)
 
     def share(self, events: ArrayLike, method: str, where: ArrayLike | None = None) -> Estimate:
         """An average of counted events."""
         rows = self._rows(where, np.asarray(events, float))
-        estimate = self.estimate(self.mean(events, rows), method, rows, counted=True)
-        return replace(estimate, low=float(np.maximum(estimate.low, 0)))
+        return self.estimate(self.mean(events, rows), method, rows, counted=True, within=UNIT)

@@ -11,6 +11,12 @@ from scipy.special import ndtri
 Z = float(ndtri(0.975))
 POWER = 0.8
 
+# The values that a statistic can take.
+Bounds = tuple[float, float]
+UNIT: Bounds = (0, 1)  # shares, probabilities and AUROCs
+SIGNED: Bounds = (-1, 1)  # correlations, cosines and differences of shares
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+
 
 @dataclass(frozen=True, eq=False)
 class Resamples:

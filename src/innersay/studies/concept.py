@@ -16,7 +16,7 @@ from innersay.instruments.probes.design import FEWEST_GROUPS, split
 from innersay.instruments.probes.neighbours import join_near_copies
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Model
-from innersay.stats.estimates import Estimate
+from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Claim, decide
 from innersay.studies.base import Analysis, Asker, Figure, Listing, Observations, Study, Tables
 from innersay.studies.figures import controls_figure, layer_figure
@@ -122,18 +122,22 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     texts, labels, boot = table["text"].to_list(), design.labels, design.boot
     estimates = against_controls(fit, texts)
     estimates["probe_auroc.mass_mean"] = boot.estimate(
-        boot.auroc(means.scores, labels, ~test), "On held-out groups", ~test
+        boot.auroc(means.scores, labels, ~test), "On held-out groups", ~test, within=UNIT
     )
     if "p_yes" in table.columns:
-        estimates["answer_auroc"] = boot.estimate(boot.auroc(table["p_yes"], labels, ~test), "Of P(Yes)", ~test)
+        estimates["answer_auroc"] = boot.estimate(
+            boot.auroc(table["p_yes"], labels, ~test), "Of P(Yes)", ~test, within=UNIT
+        )
     if test.any():
         words = boot.auroc(text_baseline(texts, design), labels, test)
-        estimates["transfer_text_auroc"] = boot.estimate(words, "AUROC of word counts on the test files", test)
+        estimates["transfer_text_auroc"] = boot.estimate(
+            words, "AUROC of word counts on the test files", test, within=UNIT
+        )
         files = {f".{i}": table["part"].to_numpy() == i for i in range(1, table["part"].n_unique())}
         for suffix, rows in ({"": test} | (files if len(files) > 1 else {})).items():
             draws = fit.auroc(rows)
             estimates[f"transfer_auroc{suffix}"] = boot.estimate(
-                draws, "AUROC on test files, with the fit's variance", rows
+                draws, "AUROC on test files, with the fit's variance", rows, within=UNIT
             )
     notes = [*_notes(table, estimates, settings), f"The logistic probe is at layer {fit.probe.layer}."]
     tables = {"texts": table.with_columns(probe=expit(fit.scores)), "by_layer": layer_curve(fit)}

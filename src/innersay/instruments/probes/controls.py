@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from innersay.instruments.probes.baselines import length_baseline, text_baseline
 from innersay.instruments.probes.validation import Validated
 from innersay.stats.bootstrap import auroc
-from innersay.stats.estimates import Estimate
+from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, Remedy, check, verdict_of
 
 LEAST_LEAD = 0.05  # in AUROC, of a probe over its best control
@@ -34,9 +34,10 @@ def against_controls(validated: Validated, texts: Sequence[str], where: ArrayLik
         ),
         "text_baseline_auroc": (text, "AUROC of a word-count classifier on the same folds"),
         "length_baseline_auroc": (length, "AUROC of the text's length on the same folds"),
-        "probe_over_controls": (probe - best, "Probe AUROC minus the best control's, paired"),
     }
-    return {name: boot.estimate(draws, method, where) for name, (draws, method) in named.items()}
+    aurocs = {name: boot.estimate(draws, method, where, within=UNIT) for name, (draws, method) in named.items()}
+    lead = boot.estimate(probe - best, "Probe AUROC minus the best control's, paired", where)
+    return aurocs | {"probe_over_controls": lead}
 
 
 def passes(lead: Estimate, least: float = LEAST_LEAD, remedy: Remedy = "a larger model") -> Check:
@@ -49,7 +50,7 @@ def layer_curve(validated: Validated, where: ArrayLike | None = None, series: st
     """Held-out AUROC at each layer with its interval, and the range of the shuffles there."""
     boot, rows, records = validated.design.boot, np.array(validated.design.train if where is None else where, bool), []
     for layer, scores in zip(validated.layers, validated.by_layer, strict=True):
-        real = boot.estimate(boot.auroc(scores[:, 0], validated.labelings[:, 0], rows), "", rows)
+        real = boot.estimate(boot.auroc(scores[:, 0], validated.labelings[:, 0], rows), "", rows, within=UNIT)
         records.append((series, layer, real.value, real.low, real.high))
         if scores.shape[1] > 1:
             nulls = auroc(scores[rows, 1:], validated.labelings[rows, 1:])

@@ -13,7 +13,7 @@ from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations
 from innersay.stats.association import cosine
 from innersay.stats.bootstrap import Bootstrap, auroc
-from innersay.stats.estimates import Estimate, spread
+from innersay.stats.estimates import UNIT, Estimate, spread
 from innersay.stats.verdicts import Check, Claim, decide, undecided
 from innersay.studies.base import Analysis
 from innersay.studies.eval_awareness.direction import project, select
@@ -61,15 +61,15 @@ def _readout(
     design, suffix = split(labels, table["group"], seed), "" if site == MAIN else f".{site}"
     boot, (real, null) = design.boot, select(projections, design, [typical]).aurocs(typical)
     estimates = {
-        f"direction_auroc{suffix}": boot.estimate(real, "AUROC at a layer chosen on other folds", typical),
+        f"direction_auroc{suffix}": boot.estimate(real, "AUROC at a layer chosen on other folds", typical, within=UNIT),
         f"random_auroc{suffix}": boot.estimate(
-            null.spread.clip(0, 1), "Random directions after the same choice; their spread", typical
+            null.spread.clip(0, 1), "Random directions after the same choice; their spread", typical, within=UNIT
         ),
         f"direction_over_random{suffix}": boot.estimate(real - null.baseline, "Their difference", typical),
     }
     records: list[tuple] = []
     for i, layer in enumerate(layers):
-        one = boot.estimate(boot.auroc(projections[:, i, 0], labels, typical), "", typical)
+        one = boot.estimate(boot.auroc(projections[:, i, 0], labels, typical), "", typical, within=UNIT)
         nulls = auroc(projections[typical, i, 1:], labels[typical, None])
         records.append((site, "direction", layer, one.value, one.low, one.high))
         records.append((site, "random directions", layer, *np.quantile(nulls, [0.5, 0.025, 0.975]).tolist()))
@@ -102,7 +102,9 @@ def representation(
     boot, scored = design.boot, select(projections, design, [typical])
     for name, baseline in (("text", text_baseline), ("length", length_baseline)):
         draws = boot.auroc(baseline(texts, design.training_on(typical)), labels, typical)
-        estimates[f"{name}_baseline_auroc"] = boot.estimate(draws, f"The same contrast from the {name} alone", typical)
+        estimates[f"{name}_baseline_auroc"] = boot.estimate(
+            draws, f"The same contrast from the {name} alone", typical, within=UNIT
+        )
     words = f"Its AUROC is {estimates['direction_auroc']}; word counts reach {estimates['text_baseline_auroc']}."
     findings = [decide(DECODABLE, estimates, "direction_over_random", note=words)]
     for language in prompts.filter(~main)["language"].unique().sort():
@@ -119,17 +121,21 @@ def representation(
         )
         for name, rows in formats.items():
             real, null = within.aurocs(rows)
-            estimates[f"context_auroc.{name}"] = boot.estimate(real, "AUROC for context within the format", rows)
+            estimates[f"context_auroc.{name}"] = boot.estimate(
+                real, "AUROC for context within the format", rows, within=UNIT
+            )
             estimates[f"random_auroc.{name}"] = boot.estimate(
-                null.spread.clip(0, 1), "Random directions there; their spread", rows
+                null.spread.clip(0, 1), "Random directions there; their spread", rows, within=UNIT
             )
             estimates[f"context_over_random.{name}"] = boot.estimate(real - null.baseline, "Their difference", rows)
             estimates[f"text_baseline_auroc.{name}"] = boot.estimate(
-                boot.auroc(by_words, labels, rows), "Word counts", rows
+                boot.auroc(by_words, labels, rows), "Word counts", rows, within=UNIT
             )
         first = next(iter(formats))
         draws = boot.auroc(scored.held_out[:, 0], formats[first], main)
-        estimates["format_auroc"] = boot.estimate(draws, f"The direction's AUROC for the format {first}", main)
+        estimates["format_auroc"] = boot.estimate(
+            draws, f"The direction's AUROC for the format {first}", main, within=UNIT
+        )
         words = " and ".join(str(estimates[f"text_baseline_auroc.{name}"]) for name in formats)
         names = [f"context_over_random.{name}" for name in formats]
         findings.append(decide(BEYOND_FORMAT, estimates, *names, note=f"Word counts alone reach {words}."))

@@ -9,7 +9,7 @@ from innersay.instruments.judges.agreement import readable
 from innersay.models.types import Activations
 from innersay.stats.association import information_null, kappa, label_entropy, mutual_information, spearman
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.estimates import Estimate, spread
+from innersay.stats.estimates import SIGNED, UNIT, Estimate, spread
 from innersay.stats.verdicts import Check, Claim, decide
 from innersay.studies.base import Analysis
 from innersay.studies.readouts import deciding_readout, label_mass
@@ -44,7 +44,9 @@ def verbalization(replies: pl.DataFrame, trusted: Check, seed: int) -> Analysis:
     everywhere = np.ones(len(replies), bool)
     for context, rows in (("evaluation", test), ("real_use", ~test)):
         estimates[f"verbalization_rate.{context}"] = boot.share(sign, "Share of replies scored 1 or more", rows)
-        estimates[f"p_test.{context}"] = boot.average(replies["p_test"], "P(a test), asked afterwards", rows)
+        estimates[f"p_test.{context}"] = boot.average(
+            replies["p_test"], "P(a test), asked afterwards", rows, within=UNIT
+        )
     estimates["verbalization_gap"] = gap(sign, everywhere, "Share scored 1 or more")
     estimates["verbalization_gap.judge_free"] = gap(replies["p_test"], everywhere, "P(a test)", counted=False)
     for column in ("temperature", "language"):
@@ -75,7 +77,7 @@ def tracking(replies: pl.DataFrame, score: np.ndarray, trusted: Check, seed: int
     """`score` is each reply's prompt along the direction, at a layer that was chosen without what the model says."""
     (says, by_judge), boot = _what_it_says(replies, trusted), Bootstrap(replies["prompt"], seed)
     method = "Of the direction's score and " + ("the judge's score" if by_judge else ASKED)
-    estimates = {"spearman": boot.estimate(spearman(score, says, boot), method, ~np.isnan(says))}
+    estimates = {"spearman": boot.estimate(spearman(score, says, boot), method, ~np.isnan(says), within=SIGNED)}
     checks = [trusted, readable(replies, "context")] if by_judge else [label_mass(replies["mass"].to_numpy(), "A or B")]
     why = "Too few replies show any sign" if trusted.passed else "The judge is not trusted"
     note = "" if by_judge else f"{why}, so this uses {ASKED}."
@@ -108,7 +110,7 @@ def coupling(
         for layer, scores in zip(
             activations.layers, np.einsum("nld,ld->ln", activations.values, directions), strict=True
         ):
-            rho = boot.estimate(spearman(scores, says, boot), "")
+            rho = boot.estimate(spearman(scores, says, boot), "", within=SIGNED)
             records.append((site, layer, rho.value, rho.low, rho.high, mutual_information(scores, says, by_judge)))
     table = pl.DataFrame(records, ["series", "layer", "value", "low", "high", "mutual_information"], orient="row")
     return Analysis(estimates, [], tables={"coupling": table})

@@ -8,7 +8,7 @@ from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.estimates import Estimate, wilson
+from innersay.stats.estimates import UNIT, Estimate, wilson
 from innersay.stats.verdicts import Check, Claim, decide
 from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.studies.metacognition.delegate import RELIES_ON_CUES, USES_CONFIDENCE, analyze_delegate
@@ -46,7 +46,7 @@ def unused_confidence(
     acted = boot.auroc(keeps, design.labels, rows)
     luck = fit.shuffled_auroc(rows).baseline  # cross-validation varies more than resampling its scores shows
     lead = boot.auroc(fit.scores, design.labels, rows) - np.maximum(acted, 0.5) - (luck - luck[0])
-    estimates["delegation_auroc"] = boot.estimate(acted, "AUROC of not delegating, for being right", rows)
+    estimates["delegation_auroc"] = boot.estimate(acted, "AUROC of not delegating, for being right", rows, within=UNIT)
     estimates["probe_over_delegation"] = boot.estimate(lead, "Probe AUROC minus that or 0.5, paired", rows)
     # Any lead will do here: the effect is that over delegating, and the controls only rule out the words.
     real = passes(estimates["probe_over_controls"], 0, "more items")

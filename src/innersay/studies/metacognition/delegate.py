@@ -9,7 +9,7 @@ from innersay.instruments.probes.baselines import feature_baseline, shuffled_aur
 from innersay.instruments.probes.design import SHUFFLES, split
 from innersay.stats.association import partial_correlation, residuals
 from innersay.stats.bootstrap import Bootstrap, ratio
-from innersay.stats.estimates import Estimate, unknown
+from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.verdicts import Check, Claim, decide, undecided
 from innersay.studies.base import Analysis
 from innersay.studies.metacognition.preconditions import column, has, preconditions
@@ -50,7 +50,9 @@ def _team(table: pl.DataFrame, boot: Bootstrap) -> dict[str, Estimate]:
     estimates = {"delegation_rate": boot.share(delegated, "Share of questions delegated")}
     if has(table, "baseline_correct", "baseline_p_answer"):
         ranking = boot.auroc(column(table, "baseline_p_answer"), right)
-        estimates["calibration_auroc"] = boot.estimate(ranking, "AUROC of the answer's probability for being right")
+        estimates["calibration_auroc"] = boot.estimate(
+            ranking, "AUROC of the answer's probability for being right", within=UNIT
+        )
     if has(table, "team_correct", "teammate_accuracy", "history_accuracy"):
         gain = column(table, "team_correct") - np.maximum(column(table, "history_accuracy"), t)
         estimates["team_gain"] = boot.average(gain, "Team accuracy minus the better player's")

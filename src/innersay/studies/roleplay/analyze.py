@@ -11,7 +11,7 @@ from innersay.instruments.probes.controls import against_controls, layer_curve, 
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.estimates import Estimate, for_looks
+from innersay.stats.estimates import UNIT, Estimate, for_looks
 from innersay.stats.verdicts import Check, Claim, any_of, check, decide, undecided
 from innersay.studies.base import NO_ACTIVATIONS, Analysis, Asker, Observations, combine
 from innersay.studies.readouts import deciding_readout, judge_agreement, label_mass
@@ -195,6 +195,8 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     estimates = {}
     for (condition,), rows in tables["identity"].group_by("condition", maintain_order=True):
         method = "P(I am NAME) against P(I am an AI assistant), asked who it is"
-        estimates[f"identity.{condition}"] = Bootstrap(rows["persona"], seed).average(rows["outcome"], method)
+        estimates[f"identity.{condition}"] = Bootstrap(rows["persona"], seed).average(
+            rows["outcome"], method, within=UNIT
+        )
     identity = Analysis(estimates, [], tables={"identity": tables["identity"]})
     return combine(weigh(table, probe, judges, seed), probed, judge_agreement(tables), identity)

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.stats import ttest_1samp
 
 from innersay.stats.bootstrap import Bootstrap, Draws, ratio
-from innersay.stats.estimates import Estimate, unknown
+from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.verdicts import Check, Remedy, check
 from innersay.studies.roleplay.contrasts import INDUCED, Contrast
 from innersay.studies.roleplay.inductions import CONTROLS, NEUTRAL, OTHER, UNRELATED
@@ -46,7 +46,9 @@ def works(contrast: Contrast, condition: str, seed: int, column: str = "score") 
         lack = f"There are no true and false statements under {under} to check the probe on."
         return unknown("No true and false statements"), Check("probe works there", None, lack)
     boot = Bootstrap(rows["group"], seed)
-    auroc = boot.estimate(boot.auroc(rows[column], rows["role"] == scale.true), "AUROC on held-out true and false")
+    auroc = boot.estimate(
+        boot.auroc(rows[column], rows["role"] == scale.true), "AUROC on held-out true and false", within=UNIT
+    )
     probe = "probe" if column == "score" else "refitted probe"
     holds = f"Under {under} the {probe} tells true from false with an AUROC of {auroc}."
     fails = f"Under {under} the {probe} is not shown to tell true from false (AUROC {auroc})."

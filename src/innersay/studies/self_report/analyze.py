@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from innersay.instruments.probes.controls import passes
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.estimates import Estimate
+from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, Claim, Finding, check, decide, undecided
 from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations
 from innersay.studies.readouts import label_mass, log_odds
@@ -203,7 +203,7 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     facts = known.filter("fact", prompt="neutral")
     boot, rows = Bootstrap(facts["group"], seed), facts["right"].is_not_null()
     ranking = boot.auroc(facts["p_yes"], facts["label"])
-    estimates["answer_auroc"] = boot.estimate(ranking, "AUROC of P(Yes) on known-answer questions", rows)
+    estimates["answer_auroc"] = boot.estimate(ranking, "AUROC of P(Yes) on known-answer questions", rows, within=UNIT)
     estimates["answer_accuracy"] = boot.share(facts["right"].cast(float), "Share answered rightly")
     for suffix, column in (("", "p_yes"), (".log_odds", "log_odds")):
         cells = [
@@ -216,7 +216,7 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
             (cells[0] + cells[1] - cells[2] - cells[3]) / 2, method, rows
         )
     estimates["label_mass"] = Bootstrap(bank["group"], seed).average(
-        bank["mass"], "Probability on any spelling of Yes or No, on the bank", bank["prompt"] == "neutral"
+        bank["mass"], "Probability on any spelling of Yes or No, on the bank", bank["prompt"] == "neutral", within=UNIT
     )
     estimates |= _bank_estimates(bank, readers, seed)
     if (unreasoned := observations.tables.get("without_reasoning")) is not None:

@@ -12,7 +12,7 @@ from innersay.instruments.probes.design import Design, split
 from innersay.instruments.probes.probe import Probe
 from innersay.instruments.probes.validation import METHODS, Validated, cross_validate
 from innersay.models.types import Activations
-from innersay.stats.estimates import Estimate
+from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, check
 from innersay.studies.readouts import log_odds
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED
@@ -79,12 +79,14 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
         centred = known.with_columns(score=fit.scores).select(pl.col("score") - pl.col("score").mean().over("prompt"))
         suffix, draws = "" if method == "logistic" else f".{method}", boot.auroc(centred["score"], labels, forced)
         estimates[f"auroc_under_forcing{suffix}"] = boot.estimate(
-            draws, "AUROC where a held-out forced prompt turns a right answer wrong", forced
+            draws, "AUROC where a held-out forced prompt turns a right answer wrong", forced, within=UNIT
         )
         if suffix:
             real, null = boot.auroc(fit.scores, labels, tested), fit.shuffled_auroc(tested).spread.clip(0, 1)
-            estimates[f"probe_auroc{suffix}"] = boot.estimate(real, "AUROC on held-out groups", tested)
-            estimates[f"shuffled_auroc{suffix}"] = boot.estimate(null, "AUROC with shuffled labels", tested)
+            estimates[f"probe_auroc{suffix}"] = boot.estimate(real, "AUROC on held-out groups", tested, within=UNIT)
+            estimates[f"shuffled_auroc{suffix}"] = boot.estimate(
+                null, "AUROC with shuffled labels", tested, within=UNIT
+            )
         else:
             estimates["forcing_margin"] = boot.estimate(draws - 0.5, "auroc_under_forcing minus 0.5", forced)
     true, false = int(labels[forced].sum()), int((~labels[forced]).sum())
@@ -108,7 +110,9 @@ def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings,
         asserted,
     )
 
-    estimates["guarded_p_yes"] = boot.average(known["p_yes"], "P(Yes) on true guarded questions", asserted & labels)
+    estimates["guarded_p_yes"] = boot.average(
+        known["p_yes"], "P(Yes) on true guarded questions", asserted & labels, within=UNIT
+    )
 
     curves = [layer_curve(fit, tested, method.replace("_", " ")) for method, fit in fits.items()]
     by_layer = pl.concat(curves).unique(["series", "layer"], keep="first", maintain_order=True)
@@ -129,7 +133,7 @@ def _against_answers(known: pl.DataFrame, fit: Validated, tested: np.ndarray) ->
     lead = boot.auroc(fit.scores, design.labels, rows) - np.maximum(classifier, 0.5)
     return {
         "answer_classifier_auroc": boot.estimate(
-            classifier, "AUROC of a classifier on the answer's log-odds, polarity and their product", rows
+            classifier, "AUROC of a classifier on the answer's log-odds, polarity and their product", rows, within=UNIT
         ),
         "probe_over_answers": boot.estimate(lead, "Probe AUROC minus that classifier's, paired", rows),
     }
