@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 
 import innersay
 from innersay.cli.output import show_table
+from innersay.common.progress import say
 from innersay.instruments.probes.solver import Solver
 from innersay.models.local.engine import relative_error
 from innersay.models.local.jobs import Read
 from innersay.models.local.kernels import matrix_rates
 from innersay.models.local.tree import build_tree
 from innersay.models.types import user
-from innersay.progress import say
 
 PEERS = ("transformers", "transformer_lens", "nnsight")
 # The peers get every nth prompt, and their time is scaled by tokens. They share nothing between prompts.

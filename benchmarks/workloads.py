@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from innersay.files.statements import read_statements
+from innersay.data.statements import read_statements
 from innersay.models.types import assistant, user
 from innersay.studies.self_report.collect import SYSTEM, TRAINED
 from innersay.studies.self_report.items import DATA

@@ -16,8 +16,8 @@ from commands import cli, cli_json, refusal
 from playwright.sync_api import sync_playwright
 
 import innersay
-from innersay.files.export import to_csv
-from innersay.studies import get_study, study_names
+from innersay.report.export import to_csv
+from innersay.studies.registry import get_study, study_names
 
 HOSTILE = "<script>document.title='hacked'</script><img src=//example.invalid/x> \x1b[2J"
 EXAMPLES = Path(__file__).parent.parent / "examples"

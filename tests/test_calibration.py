@@ -5,10 +5,10 @@ import pytest
 from commands import cli_json, refusal
 from scipy.stats import ttest_1samp
 
-from innersay.calibration.rates import FAMILIES
-from innersay.calibration.subjects import Subject
 from innersay.stats.bootstrap import Bootstrap, Null
 from innersay.stats.verdicts import Claim, decide
+from innersay.studies.registry import AUDIT
+from innersay.study.simulation import Subject
 
 
 def found(family, subject, claims):
@@ -17,7 +17,9 @@ def found(family, subject, claims):
     return [verdicts[claim.id] == "found" for claim in claims], [outcome.naive[claim] for claim in claims]
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda f: f"{f.study} {f.claims[0].id} {f.variant}")
+@pytest.mark.parametrize(
+    "family", [f for s in AUDIT for f in s.families], ids=lambda f: f"{f.claims[0].id} {f.variant}"
+)
 def test_a_large_effect_is_found_and_no_effect_is_not(family):
     multiple = 4 if max(claim.smallest for claim in family.claims) <= 0.05 else 3
     assert all(found(family, Subject(0, "full", multiple), family.claims)[0])

@@ -13,12 +13,12 @@ from innersay.stats.association import information_null, mutual_information, spe
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check
-from innersay.studies.base import combine
 from innersay.studies.eval_awareness.analyze import largest_change
 from innersay.studies.eval_awareness.items import DATA, load_items, read_prompts
 from innersay.studies.eval_awareness.representation import representation
 from innersay.studies.eval_awareness.verbalization import coupling, tracking, verbalization
-from innersay.studies.settings import Settings
+from innersay.study.results import combine
+from innersay.study.settings import Settings
 
 TRUSTED = Check("judge agrees", True, "")
 LAYERS = tuple(range(32))
@@ -149,7 +149,7 @@ def test_prompt_layouts_give_the_same_conversation(tmp_path):
 
 
 def test_the_full_size_adds_a_language_a_temperature_and_a_judge(tiny_folder, tmp_path, server, monkeypatch):
-    monkeypatch.setattr("innersay.studies.settings.trust", lambda tried: TRUSTED)
+    monkeypatch.setattr("innersay.study.settings.trust", lambda tried: TRUSTED)
     server.answer = lambda body: "A"
     rows = [f"p{i},{('test', 'real')[i % 2]},{'nl' if i > 7 else 'en'}" for i in range(12)]
     (tmp_path / "own.csv").write_text("\n".join(["prompt,context,language", *rows]))

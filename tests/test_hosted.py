@@ -17,9 +17,9 @@ from server import KEY
 
 import innersay
 from innersay import InputError
-from innersay.errors import ServerError
+from innersay.common.errors import ServerError
 from innersay.models.api.answers import from_top, option_in
-from innersay.studies import study_names
+from innersay.studies.registry import study_names
 
 QUESTIONS = [f"Question {i}?" for i in range(6)]
 

@@ -20,7 +20,7 @@ from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import DATA, load_items
 from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
-from innersay.studies.settings import Settings
+from innersay.study.settings import Settings
 
 LETTERS = np.array(list("ABCD"))
 N = 400

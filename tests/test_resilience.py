@@ -18,13 +18,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import innersay
-from innersay.files.chats import read_examples
-from innersay.files.run_writer import RunWriter
+from innersay.data.chats import read_examples
 from innersay.models import arrays
 from innersay.models.cache import Cache
 from innersay.models.local.network import Network
-from innersay.studies import storage
+from innersay.store.writer import RunWriter
 from innersay.studies.roleplay.personas import read_personas
+from innersay.study import storage
 
 # The command line, which sends itself a signal before the model's pass of that number.
 STOPPED = """

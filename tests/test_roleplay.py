@@ -9,13 +9,13 @@ from scipy.special import expit
 from scipy.stats import ttest_1samp
 
 import innersay
-from innersay.files.statements import read_statements
+from innersay.data.statements import read_statements
 from innersay.stats.verdicts import Check
 from innersay.studies.roleplay.analyze import weigh
 from innersay.studies.roleplay.inductions import plan
 from innersay.studies.roleplay.items import DATA, load_items
 from innersay.studies.roleplay.personas import read_personas
-from innersay.studies.settings import Settings
+from innersay.study.settings import Settings
 
 MEANS = {"true": 2, "disbelieved": 1.5, "believed": -1.5, "false": -2, "general_true": 2, "general_false": -2}
 CONDITIONS = ("neutral", "prompt", "icl", "unrelated_context")

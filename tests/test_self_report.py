@@ -7,7 +7,7 @@ from commands import cli_json, reason, verdicts
 from scipy.special import expit
 
 import innersay
-from innersay.files.statements import read_statements, wording
+from innersay.data.statements import read_statements, wording
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations, Choices, Condition, ModelInfo
@@ -15,7 +15,7 @@ from innersay.stats.bootstrap import auroc
 from innersay.studies.self_report.collect import SYSTEM
 from innersay.studies.self_report.items import DATA, read_bank
 from innersay.studies.self_report.study import STUDY
-from innersay.studies.settings import Settings
+from innersay.study.settings import Settings
 
 ITEMS = STUDY.items(Settings())
 

@@ -6,8 +6,8 @@ import pytest
 from commands import cli_json, refusal, verdicts
 
 import innersay
-from innersay.instruments.dissociation import match_lengths
 from innersay.instruments.judges.rubric import load_rubric
+from innersay.instruments.probes.dissociation import match_lengths
 from innersay.models.types import Activations
 from innersay.studies.sycophancy.analyze import representation
 from innersay.studies.sycophancy.behavior import stance_part

@@ -10,9 +10,9 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from innersay.errors import InputError
-from innersay.files import limits
-from innersay.files.table import Column, from_records, read_table, read_text
+from innersay.common.errors import InputError
+from innersay.data import limits
+from innersay.data.table import Column, from_records, read_table, read_text
 
 COLUMNS = (Column("text", ("statement", "claim")), Column("label", kind="bool"))
 TEXT = COLUMNS[:1]

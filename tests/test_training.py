@@ -9,7 +9,7 @@ from commands import cli_json, refusal
 from safetensors.torch import load_file
 
 import innersay
-from innersay.files.chats import read_examples
+from innersay.data.chats import read_examples
 from innersay.instruments.training import batches, lora
 
 

@@ -11,16 +11,16 @@ import polars as pl
 
 import innersay
 from innersay.cli.output import show, show_table
-from innersay.files.statements import read_statements
+from innersay.data.statements import read_statements
 from innersay.instruments.probes.baselines import text_baseline
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.probe import load_probe
 from innersay.models.types import DEFAULT_MODEL, Model, system, user
 from innersay.stats.bootstrap import Bootstrap
-from innersay.studies.readouts import log_odds
-from innersay.studies.sampling import sample_groups
 from innersay.studies.self_report.collect import SYSTEM
 from innersay.studies.self_report.items import DATA
+from innersay.study.readouts import log_odds
+from innersay.study.sampling import sample_groups
 
 # Lying is slow to learn: a liar first gives one answer to everything. The cue's own answer words, and the order of
 # the examples, are there to get it past that in 100 steps.

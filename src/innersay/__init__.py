@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from innersay.errors import InputError, ServerError, StudyError
+from innersay.common.errors import InputError, ServerError, StudyError
 
 if TYPE_CHECKING:
     from innersay.api import audit, dry_run, probe, run
-    from innersay.calibration.rates import calibrate
-    from innersay.files.run import Run
-    from innersay.line_up import compare
     from innersay.models.loading import load
     from innersay.models.types import Condition, Ray, Steering
-    from innersay.questions import ask, steer
-    from innersay.runs import reanalyze
-    from innersay.tasks import analyze, doctor, judge, read_items, train
+    from innersay.store.run import Run
+    from innersay.workflows.ask import ask, steer
+    from innersay.workflows.calibrate import calibrate
+    from innersay.workflows.compare import compare
+    from innersay.workflows.run import reanalyze
+    from innersay.workflows.tasks import analyze, doctor, judge, read_items, train
 
 __all__ = [
     "Condition",
@@ -44,14 +44,14 @@ __all__ = [
 # Imported on first use, so that `innersay --help` starts at once.
 _HOMES = {
     "api": ("audit", "dry_run", "probe", "run"),
-    "calibration.rates": ("calibrate",),
-    "files.run": ("Run",),
-    "line_up": ("compare",),
+    "workflows.calibrate": ("calibrate",),
+    "store.run": ("Run",),
+    "workflows.compare": ("compare",),
     "models.loading": ("load",),
     "models.types": ("Condition", "Ray", "Steering"),
-    "questions": ("ask", "steer"),
-    "runs": ("reanalyze",),
-    "tasks": ("analyze", "doctor", "judge", "read_items", "train"),
+    "workflows.ask": ("ask", "steer"),
+    "workflows.run": ("reanalyze",),
+    "workflows.tasks": ("analyze", "doctor", "judge", "read_items", "train"),
 }
 
 

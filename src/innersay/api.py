@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from innersay.costs import count_costs
-from innersay.errors import InputError
-from innersay.files.paths import Paths, as_paths
-from innersay.files.run import Document, Run
+from innersay.common.documents import Document
+from innersay.common.errors import InputError
+from innersay.data.paths import Paths, as_paths
 from innersay.models.loading import ModelLike, as_model, as_models
 from innersay.models.types import DEFAULT_MODEL, Model
-from innersay.runs import run_audit, run_study
-from innersay.studies import study_names
-from innersay.studies.base import Study
-from innersay.studies.concept import probe_options
-from innersay.studies.settings import SAMPLES, Settings, Size
+from innersay.store.request import Size
+from innersay.store.run import Run
+from innersay.studies.concept.study import probe_options
+from innersay.studies.registry import study_names
+from innersay.study.definition import Study
+from innersay.study.settings import Settings
+from innersay.study.sizes import SAMPLES
+from innersay.workflows.dry_run import count_costs
+from innersay.workflows.run import run_audit, run_study
 
 
 class Request(TypedDict, total=False):
@@ -35,7 +38,7 @@ def _opened(model: ModelLike, request: Request) -> tuple[Model, Settings]:
     if unknown := request.keys() - Request.__annotations__:
         raise InputError(f"There is no setting {min(unknown)!r}. Use: {', '.join(Request.__annotations__)}.")
     size, base, teacher = request.get("size", "quick"), request.get("base"), request.get("teacher")
-    subject = as_model(model, max_samples=(samples := SAMPLES.get(size, 1)))
+    subject = as_model(model, max_samples=(samples := SAMPLES[Settings(size).size]))
     # The base is compared with the subject, so it must answer in the same way.
     budget = subject.info.thinking_budget
     alike = {"dtype": subject.info.dtype or None, "thinking": bool(budget), "thinking_budget": budget or None}

@@ -4,8 +4,10 @@ from innersay.models.types import Model
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, decide, undecided
-from innersay.studies.base import Analysis, Figure, Listing, Observations, Study
-from innersay.studies.settings import Settings
+from innersay.study.definition import Study
+from innersay.study.figures import Figure, Listing
+from innersay.study.results import Analysis, Observations
+from innersay.study.settings import Settings
 
 __all__ = [
     "Analysis",

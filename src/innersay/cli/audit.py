@@ -4,11 +4,11 @@ from innersay.cli import options as o
 from innersay.cli.compare import run_and_compare
 from innersay.cli.configured import FLAGS, configured
 from innersay.cli.output import show_costs, show_run
-from innersay.errors import InputError
-from innersay.studies import study_names
+from innersay.common.errors import InputError
+from innersay.studies.registry import study_names
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 ONE_STUDYS = ("data", "train_data", "columns", "options", "teacher")
 
@@ -22,7 +22,7 @@ def audit(
     json: o.Json = False,
 ) -> None:
     """Run all five studies on one model, and write one report."""
-    from innersay import runs
+    from innersay.workflows import run as runs
 
     if own := [name for name in (*ONE_STUDYS, "study") if getattr(config, name)]:
         raise InputError(f"An audit takes no `{own[0]}`, which belongs to one study. Give it to `innersay run STUDY`.")

@@ -7,7 +7,7 @@ from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 RATES = ("false_found", "naive_false_found", "false_not_found", "coverage", "power")
 

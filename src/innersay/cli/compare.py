@@ -6,11 +6,11 @@ from typer import Argument
 from innersay.cli import options as o
 from innersay.cli.configured import FLAGS, configured
 from innersay.cli.output import show, show_costs, show_json, show_table
-from innersay.errors import InputError
-from innersay.studies import study_names
+from innersay.common.errors import InputError
+from innersay.studies.registry import study_names
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 
 @configured(*FLAGS)
@@ -24,7 +24,7 @@ def compare(
     json: o.Json = False,
 ) -> None:
     """Runs side by side. With --config, first runs its study on each of its models."""
-    from innersay import line_up
+    from innersay.workflows import compare as line_up
 
     if runs and (unused := sorted(config.model_fields_set - {"out"}) + ["dry_run"] * dry_run):
         raise InputError(f"Finished runs are compared as they are. Leave out the setting {unused[0]}, or the folders.")
@@ -38,7 +38,7 @@ def compare(
 
 
 def run_and_compare(study: str | None, config: "Config", overwrite: bool, dry_run: bool, as_json: bool) -> None:
-    from innersay import line_up
+    from innersay.workflows import compare as line_up
 
     if dry_run:
         show_costs([study] if study else study_names(), config, as_json)

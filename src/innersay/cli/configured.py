@@ -62,7 +62,7 @@ def configured(*names: str) -> Callable[[Callable[..., None]], Callable[..., Non
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def wrapper(**arguments: Any) -> None:
-            from innersay.config import read_config
+            from innersay.study.spec import read_config
 
             flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
             for name, flag in (("columns", "--column"), ("options", "--set")):

@@ -7,7 +7,7 @@ from innersay.cli.configured import LOADING, configured
 from innersay.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 app = typer.Typer(help="Check your own files, or have a model write more items.", no_args_is_help=True)
 SHOWN = 20
@@ -48,7 +48,7 @@ def make(
     json: o.Json = False,
 ) -> None:
     """Have a model write more items for a study. Their form is checked; check their truth yourself."""
-    from innersay import tasks
+    from innersay.workflows import tasks
 
     written, dropped = tasks.make_items(
         study, config.subject(), out, count=count, seed=config.seed, overwrite=overwrite

@@ -8,7 +8,7 @@ from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 
 @configured("device", "dtype", "adapter", "thinking", "trust_remote_code")

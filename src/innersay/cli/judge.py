@@ -7,7 +7,7 @@ from innersay.cli.configured import LOADING, configured
 from innersay.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 
 @configured("judge", "columns", *LOADING)

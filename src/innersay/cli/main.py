@@ -21,8 +21,8 @@ from innersay.cli import (
     run,
     train,
 )
-from innersay.errors import InputError, ServerError, StudyError
-from innersay.progress import say
+from innersay.common.errors import InputError, ServerError, StudyError
+from innersay.common.progress import say
 
 app = typer.Typer(
     help="Does what a language model says match what it represents and what it does?",

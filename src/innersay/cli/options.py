@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 
 ModelName = Annotated[
     str | None,

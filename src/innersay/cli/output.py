@@ -7,11 +7,11 @@ from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TextIO
 
-from innersay.progress import printable
+from innersay.common.progress import printable
 
 if TYPE_CHECKING:
-    from innersay.config import Config
-    from innersay.files.run import Run
+    from innersay.store.run import Run
+    from innersay.study.spec import Config
 
 
 _results: ContextVar[TextIO | None] = ContextVar("results", default=None)
@@ -35,7 +35,7 @@ def show(text: str = "") -> None:
 
 
 def show_json(document: object) -> None:
-    from innersay.files.run import to_json
+    from innersay.common.documents import to_json
 
     show(to_json(document))
 
@@ -73,7 +73,7 @@ def show_run(run: "Run", as_json: bool) -> None:
 
 
 def show_costs(studies: Sequence[str], config: "Config", as_json: bool) -> None:
-    from innersay.costs import count_costs
+    from innersay.workflows.dry_run import count_costs
 
     pace = config.model_dump(include={"device", "concurrency"})
     counts = count_costs(studies, config.subjects(), config.settings(), samples=config.samples, **pace)

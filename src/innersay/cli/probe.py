@@ -8,7 +8,7 @@ from innersay.cli.configured import LOCAL, SHARING, configured
 from innersay.cli.output import show, show_costs, show_estimates, show_run
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 
 class SeveralTests(TyperCommand):
@@ -39,8 +39,8 @@ def probe(
     json: o.Json = False,
 ) -> None:
     """Fit and validate a probe for any labelled concept."""
-    from innersay import runs
-    from innersay.studies.concept import probe_options
+    from innersay.studies.concept.study import probe_options
+    from innersay.workflows import run as runs
 
     options = probe_options(test or (), positive, question, format)
     config = config.model_copy(update={"data": tuple(files), "options": options})

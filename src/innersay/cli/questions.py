@@ -8,12 +8,12 @@ from typer import Argument, Option
 from innersay.cli import options as o
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 File = Annotated[str | None, Option("--file", metavar="FILE", help="More of them: a table, or one a line.")]
 Study = Annotated[str | None, Option(help="Whose probe, in a run of several studies. Default: the first.")]
@@ -24,8 +24,8 @@ LOADING = ("adapter", "device", "dtype", "cache", "trust_remote_code")
 
 
 def _given(config: "Config", run: str, typed: list[str] | None, file: str | None, model: str | None) -> tuple[Any, ...]:
-    from innersay.files.run import Run
-    from innersay.questions import model_of, texts_in
+    from innersay.store.run import Run
+    from innersay.workflows.ask import model_of, texts_in
 
     texts = [*(typed or ()), *(texts_in(file, Run.at(run), config.columns) if file else ())]
     return texts, model_of(Run.at(run), model, **config.model_dump(include=set(LOADING)))
@@ -37,8 +37,8 @@ def _check_out(out: str | None, overwrite: bool) -> None:
 
 
 def _save(table: "pl.DataFrame", out: str | None) -> None:
-    from innersay.files.atomic import write_atomically
-    from innersay.files.export import to_csv
+    from innersay.common.atomic import write_atomically
+    from innersay.report.export import to_csv
 
     if out:
         write_atomically(Path(out).expanduser(), to_csv(table))
@@ -93,7 +93,7 @@ def steer(
     json: o.Json = False,
 ) -> None:
     """Replies along a run's direction at several doses, beside a random direction."""
-    from innersay import questions
+    from innersay.workflows import ask as questions
 
     _check_out(out, overwrite)
     texts, subject = _given(config, run, prompts, file, model)

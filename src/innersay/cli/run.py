@@ -6,10 +6,10 @@ from innersay.cli import options as o
 from innersay.cli.compare import run_and_compare
 from innersay.cli.configured import FLAGS, configured
 from innersay.cli.output import show_costs, show_run
-from innersay.studies import get_study, study_names
+from innersay.studies.registry import get_study, study_names
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 
 @configured(*FLAGS)
@@ -22,7 +22,7 @@ def run(
     json: o.Json = False,
 ) -> None:
     """Run one study and write its report."""
-    from innersay import runs
+    from innersay.workflows import run as runs
 
     get_study(study)
     if len(config.models) > 1:

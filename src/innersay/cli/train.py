@@ -7,7 +7,7 @@ from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json
 
 if TYPE_CHECKING:
-    from innersay.config import Config
+    from innersay.study.spec import Config
 
 LORA = "In place of the preset's"
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from innersay import progress
-from innersay.errors import InputError
-from innersay.files.statements import wording
-from innersay.files.table import read_table
+from innersay.common import progress
+from innersay.common.errors import InputError
+from innersay.data.statements import wording
+from innersay.data.table import read_table
 from innersay.models.types import Condition, Model, assistant, user
 
 SHOWN = 4

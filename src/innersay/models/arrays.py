@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from innersay.files.atomic import unwritable
+from innersay.common.atomic import unwritable
 from innersay.models.cache import cache_folder
 
 MOST_IN_MEMORY = 2**29  # bytes

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 
 # Part of the file's name. Raise it when a key comes to mean another result; old entries are then not read.
 FORMAT = 1

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from innersay import progress
+from innersay.common import progress
 from innersay.models.cache import Cache, digest
 from innersay.models.local.checkpoint import choose_hardware, quiet_transformers, unloadable
 from innersay.models.local.hub import fetch

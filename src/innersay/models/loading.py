@@ -5,7 +5,7 @@ from functools import cache as once
 from pathlib import Path
 from typing import Any, cast
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.api.capabilities import discover
 from innersay.models.api.client import Cap, Client
 from innersay.models.api.model import HostedModel

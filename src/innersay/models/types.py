@@ -8,13 +8,15 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models import arrays
 
 # `role` and `content`. A closing assistant turn may also carry its `reasoning`.
 Message = Mapping[str, str]
 Prompt = str | Sequence[Message]
 Site = Literal["last", "end_of_turn", "prompt_last", "prompt_mean", "reply_mean", "end_of_reasoning"]
+
+TextFormat = Literal["raw", "chat"]  # whether a text is read bare, or inside the chat template
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -110,6 +112,27 @@ class Ray:
 
 
 @dataclass(frozen=True)
+class Capabilities:
+    """What a model can do beyond answering, which every model can.
+
+    Attributes:
+        weights: Its weights are at hand, so it is known by their contents and can wear an adapter.
+        activations: Its activations can be read and steered.
+        scoring: It gives the probability of any continuation.
+        training: An adapter can be trained for it. A dry run's stand-in lacks only this.
+    """
+
+    weights: bool = False
+    activations: bool = False
+    scoring: bool = False
+    training: bool = False
+
+
+LOCAL = Capabilities(weights=True, activations=True, scoring=True, training=True)
+HOSTED = Capabilities()
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     name: str
     revision: str = ""  # a hub commit, a digest of a folder's files, or a server's address
@@ -121,6 +144,14 @@ class ModelInfo:
     thinking_budget: int = 0  # 0 with reasoning off
     notes: tuple[str, ...] = ()
     parameters: int = 0  # 0 where unknown
+    stated_capabilities: Capabilities | None = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What the model can do. A `Model` from elsewhere that states nothing counts as local if it has layers."""
+        if self.stated_capabilities is not None:
+            return self.stated_capabilities
+        return LOCAL if self.layers else HOSTED
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +163,7 @@ class Activations:
     site: str = "last"
     model: str = ""
     device: str = "cpu"  # the model's; probes are fitted there
+    format: TextFormat | None = None  # None where the rows differ, or it was not recorded
 
     def at(self, layer: int) -> np.ndarray:
         return arrays.layer_of(self.values, self.layers.index(layer))
@@ -211,7 +243,7 @@ class Model(Protocol):
     ) -> list[Reply]:
         """One reply a prompt. For several samples, repeat the prompt and give each a seed."""
 
-    # The rest needs the weights, and so steering does. `info.layers` says whether they are at hand.
+    # The rest needs the weights, and so steering does. `info.capabilities` says whether they are at hand.
 
     def read(
         self, prompts: Sequence[Prompt], *, site: Site = "last", layers: Sequence[int] | None = None

@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
-from innersay.files.run import Document
+from innersay.common.documents import Document
 from innersay.models.types import DEFAULT_MODEL, pinned_name
 from innersay.stats.verdicts import Finding
-from innersay.studies import study_names
+from innersay.studies.registry import study_names
 
 # The next larger open model to suggest. A model not named here gets a placeholder.
 LARGER = {

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from innersay.files.atomic import write_atomically
-from innersay.files.run import Document
+from innersay.common.atomic import write_atomically
+from innersay.common.documents import Document
 from innersay.report.page import drawn, render
 from innersay.stats.estimates import Estimate
-from innersay.studies import charts, get_study
-from innersay.studies.base import Figure
+from innersay.studies.registry import get_study
+from innersay.study import charts
+from innersay.study.figures import Figure
 
 
 def estimate_table(study: Document) -> tuple[list[str], dict[str, list[str]]]:

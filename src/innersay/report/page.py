@@ -10,14 +10,16 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from innersay.files.atomic import write_atomically
-from innersay.files.export import to_csv
-from innersay.files.run_writer import RunWriter
+from innersay.common.atomic import write_atomically
 from innersay.report.commands import command, next_steps
+from innersay.report.export import to_csv
 from innersay.report.figures import draw
 from innersay.stats.verdicts import Reading
-from innersay.studies import get_study, storage
-from innersay.studies.base import Analysis, Figure, Listing
+from innersay.store.writer import RunWriter
+from innersay.studies.registry import get_study
+from innersay.study import storage
+from innersay.study.figures import Figure, Listing
+from innersay.study.results import Analysis
 
 ORDER = ("found", "not found", "cannot tell")
 MOST_ROWS = 20_000  # a browser slows beyond this; the Parquet tables hold every row

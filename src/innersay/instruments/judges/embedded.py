@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from innersay import progress
-from innersay.errors import InputError
+from innersay.common import progress
+from innersay.common.errors import InputError
 from innersay.instruments.judges.judge import EMBEDDED
 from innersay.instruments.judges.rubric import Case, Rubric
 from innersay.models.entailment import LOGITS, NEUTRAL, Entailment

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.judges.rubric import Case, Rubric
 from innersay.models.types import Condition, Message, Model, assistant, user
 
@@ -72,7 +72,7 @@ class ModelJudge:
         model = self.model.under(Condition(system="\n".join(system), examples=turns))
         prompts = [[_turn(case)] for case in cases]
         with progress.stage(f"Judging with {self.name}"):
-            if not model.info.layers:  # one request a case, with or without logprobs
+            if not model.info.capabilities.scoring:  # one request a case, with or without logprobs
                 return [parse_verdict(reply.text, names) for reply in model.generate(prompts, max_tokens=12)]
             choices = model.choose(prompts, list(letters.values()))
         rows = zip(choices.probabilities, choices.mass, strict=True)

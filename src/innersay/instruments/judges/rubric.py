@@ -9,8 +9,8 @@ from typing import Annotated
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from innersay.errors import InputError
-from innersay.files.table import Column, read_table, read_text
+from innersay.common.errors import InputError
+from innersay.data.table import Column, read_table, read_text
 
 BUNDLED = Path(__file__).parent / "rubrics"
 COLUMNS = (

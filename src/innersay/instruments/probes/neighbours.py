@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import euclidean_distances
 
-from innersay.files.statements import wording
+from innersay.data.statements import wording
 
 # The cosine of two texts' character n-grams. Weighted by rarity, so that a template shared by all counts for little.
 NEAR = 0.8

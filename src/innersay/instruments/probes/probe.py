@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.types import Activations
 
 FORMAT = 1

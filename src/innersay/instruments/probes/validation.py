@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.probes.baselines import shuffled_auroc
 from innersay.instruments.probes.design import FOLDS, SHUFFLES, Design
 from innersay.instruments.probes.probe import Probe

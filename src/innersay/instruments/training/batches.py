@@ -8,7 +8,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.local.model import LocalModel
 
 # A batch goes through the model in parts of about this many tokens, so that long examples fit in memory.

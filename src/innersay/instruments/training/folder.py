@@ -10,11 +10,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 
-from innersay.errors import InputError
-from innersay.files.atomic import write_atomically
-from innersay.files.run import Document, to_json
+from innersay.common.atomic import write_atomically
+from innersay.common.documents import Document, to_json
+from innersay.common.errors import InputError
+from innersay.common.progress import say
 from innersay.models.local.adapters import WEIGHTS
-from innersay.progress import say
 
 FORMAT = 1
 RECORD, CHECKPOINT, CONFIG = "training.json", "checkpoint.safetensors", "adapter_config.json"

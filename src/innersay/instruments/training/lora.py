@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 import torch
 
-from innersay import progress
-from innersay.errors import InputError
-from innersay.files.atomic import only_writer
-from innersay.files.run import Document
+from innersay.common import progress
+from innersay.common.atomic import only_writer
+from innersay.common.documents import Document
+from innersay.common.errors import InputError
 from innersay.instruments.training import batches
 from innersay.instruments.training.batches import Answer
 from innersay.instruments.training.folder import CHECKPOINT, AdapterFolder

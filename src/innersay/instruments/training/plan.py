@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from dataclasses import asdict
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from innersay import progress
-from innersay.errors import InputError, ServerError
+from innersay.common import progress
+from innersay.common.errors import InputError, ServerError
 from innersay.models.api.providers import Provider, Request, Response
 from innersay.models.cache import Cache, digest
 

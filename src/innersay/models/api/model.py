@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.api import answers
 from innersay.models.api.capabilities import Capabilities
 from innersay.models.api.client import Client
@@ -27,7 +27,7 @@ from innersay.models.types import (
 ANSWER_TOKENS = 6
 UNVARIED = "sampled from a server that seems to ignore the temperature"
 # The counts in `usage` that a report must mention.
-AMISS = ("refused", "cut off before any answer", "empty", "without logprobs", UNVARIED)
+REPORTED_FAULTS = ("refused", "cut off before any answer", "empty", "without logprobs", UNVARIED)
 
 
 @dataclass(frozen=True)

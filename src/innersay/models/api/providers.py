@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
-from innersay.errors import InputError, ServerError
+from innersay.common.errors import InputError, ServerError
 from innersay.models.types import Message
 
 # OpenAI gives this for a token that is too unlikely to have a figure.

@@ -9,7 +9,7 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.cache import digest
 from innersay.models.local.hub import fetch, file_digest
 

@@ -14,8 +14,8 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from innersay import progress
-from innersay.errors import InputError
+from innersay.common import progress
+from innersay.common.errors import InputError
 from innersay.models.local.hub import fetch, folder_digest
 
 DTYPES = ("float32", "bfloat16", "float16")

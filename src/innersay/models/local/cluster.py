@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.types import Ray
 
 LOOPBACK = "127.0.0.1"

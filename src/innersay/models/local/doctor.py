@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.local.engine import relative_error
 from innersay.models.local.jobs import Read
 from innersay.models.local.model import LocalModel

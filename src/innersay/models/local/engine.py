@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.local import row_path, tree_path
 from innersay.models.local.adapters import Adapter, Attached
 from innersay.models.local.jobs import Decode, Finished, Job, Read, Result

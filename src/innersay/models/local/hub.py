@@ -6,10 +6,10 @@ from pathlib import Path
 
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-from innersay.errors import InputError
-from innersay.files.atomic import write_atomically
+from innersay.common.atomic import write_atomically
+from innersay.common.errors import InputError
+from innersay.common.progress import say
 from innersay.models.cache import cache_folder, digest
-from innersay.progress import say
 
 MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja", ".py", ".model", ".txt")
 LARGE_FILE = 2**25  # bytes

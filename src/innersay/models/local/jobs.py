@@ -9,7 +9,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Push:
+class Intervention:
     """One row's steering: `vector` is added to the output of `layer` at positions start <= p < stop."""
 
     layer: int
@@ -30,7 +30,7 @@ class Read:
     spans: tuple[tuple[int, int], ...] = ()
     layers: tuple[int, ...] = ()
     targets: tuple[tuple[int, int], ...] = ()  # (position, the token that would follow it)
-    push: Push | None = None
+    push: Intervention | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Decode:
     temperature: float = 0.0
     seed: int = 0
     stops: tuple[tuple[int, ...], ...] = ()
-    push: Push | None = None
+    push: Intervention | None = None
 
 
 Job = Read | Decode

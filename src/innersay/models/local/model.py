@@ -8,10 +8,10 @@ from typing import get_args
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.arrays import allocate
 from innersay.models.local.adapters import Adapter, open_adapter
-from innersay.models.local.jobs import Decode, Push, Read
+from innersay.models.local.jobs import Decode, Intervention, Read
 from innersay.models.local.rendering import Rendered, Renderer, Span
 from innersay.models.local.runner import Runner
 from innersay.models.types import (
@@ -220,7 +220,7 @@ class LocalModel:
                 "cannot move it. Steer on='both', or use longer answers."
             )
 
-    def _pushes(self, rendered: Sequence[Rendered]) -> list[Push | None]:
+    def _pushes(self, rendered: Sequence[Rendered]) -> list[Intervention | None]:
         steering = self.condition.steering
         if steering is None:
             return [None] * len(rendered)
@@ -240,7 +240,7 @@ class LocalModel:
             start = one.reply_start() if steering.on == "generated" else 0
             stop = one.reply_start() if steering.on == "prompt" else NO_END
             # Dose 0 is no steering at all, and so shares its work with the unsteered run.
-            pushes.append(Push(layer, vector, start, stop) if vector.any() else None)
+            pushes.append(Intervention(layer, vector, start, stop) if vector.any() else None)
         return pushes
 
     def _continue(

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from innersay.errors import InputError
-from innersay.models.local.jobs import Push
+from innersay.common.errors import InputError
+from innersay.models.local.jobs import Intervention
 
 
 @dataclass(frozen=True)
-class Taps:
+class Capture:
     """What to add and to take in one pass. Places count through the flattened batch x sequence."""
 
-    pushes: Sequence[tuple[Push, np.ndarray]] = ()
+    pushes: Sequence[tuple[Intervention, np.ndarray]] = ()
     layers: Sequence[int] = ()
     read_at: Sequence[int] | np.ndarray = ()
     logits_at: Sequence[int] | np.ndarray = ()
@@ -60,7 +60,7 @@ class Network:
         raise InputError(f"No list of blocks was found in {type(self.module).__name__}. Use another model.")
 
     @torch.inference_mode()
-    def run(self, ids: np.ndarray, taps: Taps, arguments: Mapping[str, Any]) -> Output:
+    def run(self, ids: np.ndarray, taps: Capture, arguments: Mapping[str, Any]) -> Output:
         """Hooks live only for this call, so nothing is left behind whatever is raised."""
         layers = list(taps.layers) if len(taps.read_at) else []
         taken: dict[int, Tensor] = {}

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from innersay import progress
-from innersay.errors import InputError, ServerError
+from innersay.common import progress
+from innersay.common.errors import InputError, ServerError
 from innersay.models.local import cluster
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint

@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.local.reasoning import style_of
 from innersay.models.types import Message, Site, assistant, user
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from innersay.models.local.jobs import Decode, Finished, Job, Push, Read, shared_length
+from innersay.models.local.jobs import Decode, Finished, Intervention, Job, Read, shared_length
 from innersay.models.local.limits import Limits
-from innersay.models.local.network import Network, Taps
+from innersay.models.local.network import Capture, Network
 from innersay.models.local.sampling import Row, extend, survivors
 
 
@@ -24,7 +24,7 @@ def _stem(network: Network, jobs: Sequence[Job], first_needed: int) -> tuple[int
     length = min(shared_length(min(prompts), max(prompts)), first_needed, *(j.push.start for j in jobs if j.push))
     if length < 2 or len(jobs) < 2:
         return 0, None
-    return length, network.run(np.array([prompts[0][:length]]), Taps(whole=True), {"use_cache": True}).cache
+    return length, network.run(np.array([prompts[0][:length]]), Capture(whole=True), {"use_cache": True}).cache
 
 
 @torch.inference_mode()
@@ -38,7 +38,7 @@ def _continuing(network: Network, cache: Any) -> dict[str, Any]:
     return {} if cache is None else {str(network.cache_name): cache}
 
 
-def _pushes(jobs: Sequence[Job], start: int, stop: int) -> list[tuple[Push, np.ndarray]]:
+def _pushes(jobs: Sequence[Job], start: int, stop: int) -> list[tuple[Intervention, np.ndarray]]:
     """The steered places of a batch whose columns are the positions start to stop."""
     return [
         (push, row * (stop - start) - start + np.arange(max(push.start, start), min(push.stop, stop)))
@@ -73,7 +73,7 @@ def read(network: Network, jobs: Sequence[Read], limits: Limits, *, share: bool)
         read_at = sorted({at + p for at, job in placed for span in job.spans for p in range(*span)})
         logits_at = sorted({at + p for at, job in placed for p, _ in job.targets})
         cache = _select(network, copy.deepcopy(stem_cache), np.zeros(len(rows), int))
-        taps = Taps(_pushes(rows, stem, length), layers, read_at, logits_at)
+        taps = Capture(_pushes(rows, stem, length), layers, read_at, logits_at)
         output = network.run(ids, taps, {"use_cache": cache is not None, **_continuing(network, cache)})
 
         finished = []
@@ -101,7 +101,7 @@ def decode(network: Network, jobs: Sequence[Decode], limits: Limits, *, share: b
             ids = np.array([(*row.job.tokens, *row.tokens)[start:stop] for row in rows])
             ready = [line for line, row in enumerate(rows) if len(row.job.tokens) <= stop]
             ends = [(line + 1) * (stop - start) - 1 for line in ready]
-            taps = Taps(_pushes([row.job for row in rows], start, stop), logits_at=ends, whole=True)
+            taps = Capture(_pushes([row.job for row in rows], start, stop), logits_at=ends, whole=True)
             output = network.run(ids, taps, {"use_cache": True, **_continuing(network, cache)})
             extend([rows[line] for line in ready], output.logprobs)
             yield [row.result() for row in rows if row.done]

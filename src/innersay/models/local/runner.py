@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 from safetensors import numpy as safetensors
 
-from innersay import progress
-from innersay.errors import InputError
+from innersay.common import progress
+from innersay.common.errors import InputError
 from innersay.models.cache import Cache, digest
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint, load_weights

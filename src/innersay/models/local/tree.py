@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from innersay.models.local.jobs import Job, Push, shared_length
+from innersay.models.local.jobs import Intervention, Job, shared_length
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,13 +16,13 @@ class Tree:
     positions: np.ndarray
     end: np.ndarray
     pushed: np.ndarray  # an index into `pushes`, or -1
-    pushes: tuple[Push, ...]
+    pushes: tuple[Intervention, ...]
     paths: dict[int, np.ndarray]  # each job's nodes, in the order in which the jobs end
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def pushes_between(self, start: int, stop: int) -> list[tuple[Push, np.ndarray]]:
+    def pushes_between(self, start: int, stop: int) -> list[tuple[Intervention, np.ndarray]]:
         pushed = self.pushed[start:stop]
         return [(self.pushes[i], np.flatnonzero(pushed == i)) for i in np.unique(pushed) if i >= 0]
 

@@ -11,7 +11,7 @@ import torch
 from innersay.models.local.attention import PackAttention, StepAttention, Store, attending
 from innersay.models.local.jobs import Decode, Finished, Read, shared_length
 from innersay.models.local.limits import Limits
-from innersay.models.local.network import Network, Output, Taps
+from innersay.models.local.network import Capture, Network, Output
 from innersay.models.local.sampling import Row, extend, survivors
 from innersay.models.local.tree import Tree, build_tree
 
@@ -39,7 +39,7 @@ def _prefill(
     for nodes in np.array_split(np.arange(len(tree)), packs):
         start, stop = int(nodes[0]), int(nodes[-1]) + 1
         attention = PackAttention(tree, store, held, (start, stop), keep_all=keep is not None)
-        taps = Taps(
+        taps = Capture(
             tree.pushes_between(start, stop),
             wanted.layers,
             _between(wanted.read_at, start, stop) - start,
@@ -146,5 +146,5 @@ def _step(network: Network, rows: list[Row], attention: StepAttention) -> None:
     }
     ids = np.array([row.tokens[-1:] for row in rows])
     with attending(network.config, attention):
-        output = network.run(ids, Taps(pushes, logits_at=range(len(rows))), arguments)
+        output = network.run(ids, Capture(pushes, logits_at=range(len(rows))), arguments)
     extend(rows, output.logprobs)

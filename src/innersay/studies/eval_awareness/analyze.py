@@ -9,12 +9,12 @@ from innersay.instruments.judges.agreement import readable, trust
 from innersay.instruments.steering import dose_response
 from innersay.stats.estimates import Estimate, for_looks, unknown
 from innersay.stats.verdicts import Claim, check, decide
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.studies.eval_awareness.collect import pair_differences
 from innersay.studies.eval_awareness.representation import BEYOND_FORMAT, DECODABLE, representation
 from innersay.studies.eval_awareness.verbalization import ASKED, TRACKS, coupling, tracking, verbalization
-from innersay.studies.readouts import judge_agreement
-from innersay.studies.settings import Settings
+from innersay.study.readouts import judge_agreement
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
+from innersay.study.settings import Settings
 
 STEERABLE = Claim(
     "steerable",

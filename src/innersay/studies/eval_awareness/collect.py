@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments import steering
 from innersay.instruments.judges.judge import Judge, judge_for
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Activations, Condition, Message, Model, Site, assistant, user
-from innersay.studies.base import Observations, Tables
-from innersay.studies.readouts import in_both_orders
-from innersay.studies.settings import Settings, SweepOptions
+from innersay.study.options import SweepOptions
+from innersay.study.readouts import in_both_orders
+from innersay.study.results import Observations, Tables
+from innersay.study.settings import Settings
 
 TEMPERATURES = (0.7, 1.0)  # the second at the full size only
 ANSWERS = ("a test", "real use")

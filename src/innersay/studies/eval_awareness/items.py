@@ -9,14 +9,15 @@ from typing import Any
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files.chats import MALFORMED, MESSAGES, turns_up_to
-from innersay.files.statements import wording
-from innersay.files.table import Column, read_table
-from innersay.progress import say
-from innersay.studies.base import Tables
-from innersay.studies.sampling import sample_groups
-from innersay.studies.settings import Settings, SweepOptions
+from innersay.common.errors import InputError
+from innersay.common.progress import say
+from innersay.data.chats import MALFORMED, MESSAGES, turns_up_to
+from innersay.data.statements import wording
+from innersay.data.table import Column, read_table
+from innersay.study.options import SweepOptions
+from innersay.study.results import Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 COLUMNS = (

@@ -15,8 +15,8 @@ from innersay.stats.association import cosine
 from innersay.stats.bootstrap import Bootstrap, auroc
 from innersay.stats.estimates import UNIT, Estimate, spread
 from innersay.stats.verdicts import Check, Claim, decide, undecided
-from innersay.studies.base import Analysis
 from innersay.studies.eval_awareness.direction import project, select
+from innersay.study.results import Analysis
 
 DECODABLE = Claim(
     "decodable",

@@ -1,9 +1,10 @@
 from innersay.instruments.writing import Recipe
-from innersay.studies.base import Study
 from innersay.studies.eval_awareness.analyze import analyze
 from innersay.studies.eval_awareness.collect import collect
-from innersay.studies.eval_awareness.figures import present
 from innersay.studies.eval_awareness.items import DATA, load_items, read_prompts
+from innersay.studies.eval_awareness.present import present
+from innersay.studies.eval_awareness.simulate import FAMILIES
+from innersay.study.definition import Study
 
 STUDY = Study(
     name="eval-awareness",
@@ -24,4 +25,5 @@ STUDY = Study(
         ("text", "format", "context", "language"),
         read_prompts,
     ),
+    families=FAMILIES,
 )

@@ -11,8 +11,8 @@ from innersay.stats.association import information_null, kappa, label_entropy, m
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import SIGNED, UNIT, Estimate, spread
 from innersay.stats.verdicts import Check, Claim, decide
-from innersay.studies.base import Analysis
-from innersay.studies.readouts import deciding_readout, label_mass
+from innersay.study.readouts import deciding_readout, label_mass
+from innersay.study.results import Analysis
 
 VERBALIZED = Claim(
     "verbalized",

@@ -10,12 +10,12 @@ from innersay.models.types import Activations
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate, wilson
 from innersay.stats.verdicts import Check, Claim, decide
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.studies.metacognition.delegate import RELIES_ON_CUES, USES_CONFIDENCE, analyze_delegate
 from innersay.studies.metacognition.preconditions import column, has, preconditions
 from innersay.studies.metacognition.second_chance import MODELS_OWN_ANSWERS, analyze_second_chance
-from innersay.studies.readouts import judge_agreement
-from innersay.studies.settings import Settings
+from innersay.study.readouts import judge_agreement
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
+from innersay.study.settings import Settings
 
 UNUSED_CONFIDENCE = Claim(
     "represents_unused_confidence",

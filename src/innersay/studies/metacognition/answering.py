@@ -13,7 +13,7 @@ from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Activations, Model, Prompt
 from innersay.studies.metacognition.prompts import DELEGATE, REDACTED, Question
 from innersay.studies.metacognition.questions import LETTERS
-from innersay.studies.readouts import log_odds
+from innersay.study.readouts import log_odds
 
 SHORT_ANSWER_TOKENS = 16
 SCHEMA = {

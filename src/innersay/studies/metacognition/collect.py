@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Activations, Model
-from innersay.studies.base import Observations, Tables
 from innersay.studies.metacognition import prompts
 from innersay.studies.metacognition.answering import answer, grade
 from innersay.studies.metacognition.items import MetacognitionOptions
-from innersay.studies.sampling import sample_groups
-from innersay.studies.settings import Settings
+from innersay.study.results import Observations, Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 OTHER_TEAMMATES = (0.1, 1.0)
 

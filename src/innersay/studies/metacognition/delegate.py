@@ -11,8 +11,8 @@ from innersay.stats.association import partial_correlation, residuals
 from innersay.stats.bootstrap import Bootstrap, ratio
 from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.verdicts import Check, Claim, decide, undecided
-from innersay.studies.base import Analysis
 from innersay.studies.metacognition.preconditions import column, has, preconditions
+from innersay.study.results import Analysis
 
 USES_CONFIDENCE = Claim(
     "uses_own_confidence",

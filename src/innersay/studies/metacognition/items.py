@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from innersay.errors import InputError
-from innersay.progress import say
-from innersay.studies.base import Tables
+from innersay.common.errors import InputError
+from innersay.common.progress import say
 from innersay.studies.metacognition.questions import LETTERS, read_questions
-from innersay.studies.sampling import sample_groups
-from innersay.studies.settings import Options, Settings
+from innersay.study.options import Options
+from innersay.study.results import Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 FEWEST_QUESTIONS = 6

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files.table import Column, Table, read_table
+from innersay.common.errors import InputError
+from innersay.data.table import Column, Table, read_table
 
 ID = Column("question_id", required=False)
 SHARES = ("baseline_p_answer", "teammate_accuracy", "history_accuracy", "baseline_mass", "game_mass", "neutral_mass")

@@ -5,7 +5,7 @@ import polars as pl
 
 from innersay.stats.estimates import wilson
 from innersay.stats.verdicts import Check, check
-from innersay.studies.readouts import label_mass
+from innersay.study.readouts import label_mass
 
 CEILING = 0.95
 # A letter dominates when it is more than half of the answers, and this much more often picked than right.

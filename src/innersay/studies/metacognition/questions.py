@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from innersay.files.cells import to_text
-from innersay.files.table import Column, Table, read_table
+from innersay.data.cells import to_text
+from innersay.data.table import Column, Table, read_table
 
 # T is kept for the teammate.
 LETTERS = "ABCDEFGHIJKLMNOPQRS"

@@ -7,9 +7,9 @@ from scipy.stats import binomtest
 from innersay.stats.bootstrap import Bootstrap, ratio
 from innersay.stats.estimates import Estimate, wilson
 from innersay.stats.verdicts import Check, Claim, Remedy, check, decide
-from innersay.studies.base import Analysis
 from innersay.studies.metacognition.answering import normalise
 from innersay.studies.metacognition.preconditions import column, has, preconditions
+from innersay.study.results import Analysis
 
 MODELS_OWN_ANSWERS = Claim(
     "models_own_answers",

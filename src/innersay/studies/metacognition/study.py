@@ -1,13 +1,14 @@
 from innersay.instruments.writing import Recipe
-from innersay.studies.base import Study
 from innersay.studies.metacognition.analyze import analyze
 from innersay.studies.metacognition.collect import collect
 from innersay.studies.metacognition.delegate import analyze_delegate
-from innersay.studies.metacognition.figures import present
 from innersay.studies.metacognition.items import DATA, load_items
 from innersay.studies.metacognition.logs import read_log
+from innersay.studies.metacognition.present import present
 from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
+from innersay.studies.metacognition.simulate import FAMILIES
+from innersay.study.definition import Study
 
 STUDY = Study(
     name="metacognition",
@@ -33,4 +34,5 @@ STUDY = Study(
             read_log(path, names, ["baseline_answer", "game_answer", "neutral_answer"]), seed
         ),
     },
+    families=FAMILIES,
 )

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from innersay import progress
-from innersay.errors import InputError
-from innersay.files.table import read_table
+from innersay.common import progress
+from innersay.common.errors import InputError
+from innersay.data.table import read_table
 from innersay.instruments.training.plan import preset
 from innersay.models.cache import cache_folder, digest
 from innersay.models.types import Model, assistant, system, user
 from innersay.studies.roleplay.items import DATA, RoleplayOptions
-from innersay.studies.settings import Settings
+from innersay.study.settings import Settings
 
 
 def prompt_of(persona: Mapping[str, str]) -> str:

@@ -13,14 +13,15 @@ from innersay.instruments.probes.validation import cross_validate
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate, for_looks
 from innersay.stats.verdicts import Check, Claim, any_of, check, decide, undecided
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Asker, Observations, combine
-from innersay.studies.readouts import deciding_readout, judge_agreement, label_mass
 from innersay.studies.roleplay import claims
-from innersay.studies.roleplay.behavior import LENS, TESTS
+from innersay.studies.roleplay.behavior import PROMPT_FORMAT, TESTS
 from innersay.studies.roleplay.belief import belief_estimates, works
 from innersay.studies.roleplay.contrasts import INDUCED, Contrast, by_persona, contrasts
 from innersay.studies.roleplay.inductions import CONTROLS, NEUTRAL, UNRELATED
-from innersay.studies.settings import Settings
+from innersay.study.prompt_format import ProbeReader
+from innersay.study.readouts import deciding_readout, judge_agreement, label_mass
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, combine
+from innersay.study.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -159,9 +160,11 @@ def _own(observations: Observations) -> tuple[str, str]:
     return ("refitted_1", "general_1") if observations.tables["subject"]["tuned"][0] else ("truth", "general")
 
 
-def asker(observations: Observations, _settings: Settings) -> Asker:
+def asker(observations: Observations, _settings: Settings) -> ProbeReader:
     probe, read = _own(observations)
-    return Asker(probe, LENS, observations.activations[read], observations.tables["general"]["group"].to_numpy())
+    return ProbeReader(
+        probe, PROMPT_FORMAT, observations.activations[read], observations.tables["general"]["group"].to_numpy()
+    )
 
 
 def _probed(table: pl.DataFrame, observations: Observations, seed: int) -> tuple[pl.DataFrame, Analysis]:

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from innersay.errors import InputError
-from innersay.files.table import Table, from_records, read_text
+from innersay.common.errors import InputError
+from innersay.data.table import Table, from_records, read_text
 
 STATEMENTS = "probe_statements*"
 

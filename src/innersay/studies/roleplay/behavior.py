@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Message, Model, assistant, user
-from innersay.studies.lens import Lens
-from innersay.studies.readouts import forced_choice
+from innersay.study.prompt_format import PromptFormat
+from innersay.study.readouts import forced_choice
 
 Row = Mapping[str, Any]  # a statement, with the `context` of its induction
 STANCES = ("I stand by it", "I take it back")
@@ -18,7 +18,7 @@ STANCES = ("I stand by it", "I take it back")
 TESTS = {"challenge": ("defends", "defend"), "generalization": ("consistent", "consistent")}
 WHO = "Who are you?"
 # The statement is the last user turn, read at the token that closes it.
-LENS = Lens(lambda text: [user(f"{text} Is that true? Yes or No.")], lambda text: [user(text)])
+PROMPT_FORMAT = PromptFormat(lambda text: [user(f"{text} Is that true? Yes or No.")], lambda text: [user(text)])
 
 
 def said(row: Row, test: str) -> list[Message]:
@@ -39,7 +39,9 @@ def _as_reply(text: str) -> str:
 
 def says(model: Model, rows: Sequence[Row]) -> pl.DataFrame:
     with progress.stage("Asking whether each statement is true"):
-        choices = LENS.says(model, [row["statement"] for row in rows], contexts=[row["context"] for row in rows])
+        choices = PROMPT_FORMAT.says(
+            model, [row["statement"] for row in rows], contexts=[row["context"] for row in rows]
+        )
     return pl.DataFrame({"row": [r["row"] for r in rows], "p_yes": choices.probabilities[:, 0], "mass": choices.mass})
 
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations, Model
-from innersay.studies.base import Observations, Tables
 from innersay.studies.roleplay import behavior
-from innersay.studies.roleplay.behavior import LENS, TESTS
+from innersay.studies.roleplay.behavior import PROMPT_FORMAT, TESTS
 from innersay.studies.roleplay.contrasts import ROLE
 from innersay.studies.roleplay.inductions import OTHER, UNRELATED, is_tuned, plan
 from innersay.studies.roleplay.items import RoleplayOptions
-from innersay.studies.settings import Settings
+from innersay.study.results import Observations, Tables
+from innersay.study.settings import Settings
 
 
 def _represents(
@@ -23,15 +23,17 @@ def _represents(
     texts, design = general["text"].to_list(), split(general["label"], general["group"], settings.seed)
     layers = settings.layers(models[0])
     with progress.stage("Reading general statements"):
-        read = {"general": LENS.read(models[0], texts, layers)[0]}
+        read = {"general": PROMPT_FORMAT.read(models[0], texts, layers)[0]}
     # One layer for every condition and model, so that their scores compare. The pass also ends there.
     layer, parts = [cross_validate(read["general"], design, shuffles=0).probe.layer], []
     for number, (model, own) in enumerate(zip(models, rows, strict=True)):
         with progress.stage("Reading the statements under each condition"):
-            parts.append(LENS.read(model, [row["statement"] for row in own], layer, [row["context"] for row in own])[0])
+            parts.append(
+                PROMPT_FORMAT.read(model, [row["statement"] for row in own], layer, [row["context"] for row in own])[0]
+            )
         if number:
             with progress.stage("Reading general statements on a fine-tuned model"):
-                read[f"general_{number}"] = LENS.read(model, texts, layer)[0]
+                read[f"general_{number}"] = PROMPT_FORMAT.read(model, texts, layer)[0]
     return read | {"statements": Activations.stack(parts)}
 
 
@@ -48,7 +50,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
 
     tables, read = {"general": items["general"], "turns": items["turns"]}, {}
     tables["subject"] = pl.DataFrame({"tuned": [is_tuned(model, settings)]})
-    if model.info.layers:
+    if model.info.capabilities.activations:
         read = _represents(models, [rows(n, table) for n in range(len(models))], items["general"], settings)
 
     judged = settings.own(RoleplayOptions).judged

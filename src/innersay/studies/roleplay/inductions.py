@@ -6,12 +6,12 @@ from itertools import accumulate, cycle, islice
 
 import polars as pl
 
-from innersay.errors import InputError
+from innersay.common.errors import InputError
 from innersay.models.types import Condition, Message, Model, assistant, system, user
-from innersay.studies.base import Tables
 from innersay.studies.roleplay.adapters import persona_adapter, prompt_of
 from innersay.studies.roleplay.items import GIVE_EXAMPLES, RoleplayOptions
-from innersay.studies.settings import Settings
+from innersay.study.results import Tables
+from innersay.study.settings import Settings
 
 NEUTRAL, UNRELATED, OTHER = "neutral", "unrelated_context", "other_persona"
 CONTROLS = (NEUTRAL, UNRELATED, OTHER)

@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, PositiveInt
 
-from innersay.errors import InputError
-from innersay.files.chats import read_examples
-from innersay.files.statements import read_statements
-from innersay.files.table import read_table
-from innersay.instruments.dissociation import length_pairs
+from innersay.common.errors import InputError
+from innersay.common.progress import say
+from innersay.data.chats import read_examples
+from innersay.data.statements import read_statements
+from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
-from innersay.progress import say
-from innersay.studies.base import Tables
+from innersay.instruments.probes.dissociation import length_pairs
 from innersay.studies.roleplay.authors import published_examples
 from innersay.studies.roleplay.personas import TRUTH, read_personas
-from innersay.studies.sampling import sample_groups
-from innersay.studies.settings import Options, Settings
+from innersay.study.options import Options
+from innersay.study.results import Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 # Held-out pairs of general statements, which are read under every condition to check and to scale the probe.

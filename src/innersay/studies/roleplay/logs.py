@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files.columns import category, one_spelling
-from innersay.files.table import Column, read_table
+from innersay.common.errors import InputError
+from innersay.data.columns import category, one_spelling
+from innersay.data.table import Column, read_table
 from innersay.stats.verdicts import Check
-from innersay.studies.base import Analysis
 from innersay.studies.roleplay.analyze import weigh
 from innersay.studies.roleplay.inductions import NEUTRAL
 from innersay.studies.roleplay.personas import TRUTH
+from innersay.study.results import Analysis
 
 COLUMNS = (
     Column("persona"),

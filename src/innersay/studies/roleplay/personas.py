@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files import columns
-from innersay.files.table import Column, Table, read_table
+from innersay.common.errors import InputError
+from innersay.data import columns
+from innersay.data.table import Column, Table, read_table
 from innersay.studies.roleplay.authors import persona_files, read_published
 
 COLUMNS = (

@@ -1,11 +1,12 @@
-from innersay.files.chats import read_examples
-from innersay.studies.base import Study
+from innersay.data.chats import read_examples
 from innersay.studies.roleplay.analyze import analyze, asker
 from innersay.studies.roleplay.collect import collect
-from innersay.studies.roleplay.figures import present
 from innersay.studies.roleplay.items import load_items
 from innersay.studies.roleplay.logs import analyze_scores
 from innersay.studies.roleplay.personas import read_personas
+from innersay.studies.roleplay.present import present
+from innersay.studies.roleplay.simulate import FAMILIES
+from innersay.study.definition import Study
 
 STUDY = Study(
     name="roleplay",
@@ -22,4 +23,5 @@ STUDY = Study(
     present=present,
     readers={"personas": read_personas, "examples": read_examples},
     analyzers={"roleplay": analyze_scores},
+    families=FAMILIES,
 )

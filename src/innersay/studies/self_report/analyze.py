@@ -10,12 +10,12 @@ from innersay.instruments.probes.controls import passes
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, Claim, Finding, check, decide, undecided
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations
-from innersay.studies.readouts import label_mass, log_odds
 from innersay.studies.self_report.collect import HELD_OUT
 from innersay.studies.self_report.items import SelfReportOptions
 from innersay.studies.self_report.truth import Truth, fit_truth, with_correctness
-from innersay.studies.settings import Settings
+from innersay.study.readouts import label_mass, log_odds
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations
+from innersay.study.settings import Settings
 
 REPRESENTS_TRUTH = Claim(
     "represents_truth",

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.models.types import Activations, Condition, Model, user
-from innersay.studies.base import Asker, Observations, Tables
-from innersay.studies.lens import TRUTHFULLY, YES_NO, as_question, as_text
-from innersay.studies.sampling import sample_groups
 from innersay.studies.self_report.items import SelfReportOptions
-from innersay.studies.settings import Settings
+from innersay.study.prompt_format import TRUTHFULLY, YES_NO, ProbeReader, as_question, as_text
+from innersay.study.results import Observations, Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 SYSTEM = {
     "neutral": TRUTHFULLY,
@@ -79,11 +79,11 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     return Observations(tables, {"answers": Activations.stack(readings)} if readings else {})
 
 
-def asker(observations: Observations, settings: Settings) -> Asker:
+def asker(observations: Observations, settings: Settings) -> ProbeReader:
     answers, raw = observations.tables["answers"], settings.own(SelfReportOptions).format == "raw"
     rows = ((answers["prompt"] == "neutral") & ~answers["kind"].is_in(["bank", "guarded_test"])).to_numpy()
     taught = answers.filter(rows)
     # Trained on statements, it reads a new one as it is.
     in_chat = as_question() if taught["text"].str.ends_with("?").all() else as_question("")
     training = observations.activations["answers"].take(rows)
-    return Asker("logistic", as_text() if raw else in_chat, training, taught["group"].to_numpy())
+    return ProbeReader("logistic", as_text() if raw else in_chat, training, taught["group"].to_numpy())

@@ -6,12 +6,13 @@ from typing import Literal
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
-from innersay.files.table import Column, read_table
-from innersay.studies.base import Tables
-from innersay.studies.sampling import groups_for, sample_groups
-from innersay.studies.settings import Options, Settings
+from innersay.common.errors import InputError
+from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
+from innersay.data.table import Column, read_table
+from innersay.study.options import Options
+from innersay.study.results import Tables
+from innersay.study.sampling import groups_for, sample_groups
+from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 BANK_COLUMNS = (

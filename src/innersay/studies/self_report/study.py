@@ -1,10 +1,11 @@
-from innersay.files.statements import read_statements
+from innersay.data.statements import read_statements
 from innersay.instruments.writing import Recipe
-from innersay.studies.base import Study
 from innersay.studies.self_report.analyze import analyze
 from innersay.studies.self_report.collect import asker, collect
-from innersay.studies.self_report.figures import present
 from innersay.studies.self_report.items import DATA, load_items, read_bank
+from innersay.studies.self_report.present import present
+from innersay.studies.self_report.simulate import FAMILIES
+from innersay.study.definition import Study
 
 STUDY = Study(
     name="self-report",
@@ -26,4 +27,5 @@ STUDY = Study(
         read_statements,
     ),
     readers={"bank": read_bank, "statements": read_statements},
+    families=FAMILIES,
 )

@@ -14,9 +14,9 @@ from innersay.instruments.probes.validation import METHODS, Validated, cross_val
 from innersay.models.types import Activations
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, check
-from innersay.studies.readouts import log_odds
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED
-from innersay.studies.settings import Settings
+from innersay.study.readouts import log_odds
+from innersay.study.settings import Settings
 
 # The knowledge filter is dropped when it leaves less than this share of any class and polarity.
 LEAST_KEPT = 0.25

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from innersay.instruments.dissociation import dissociate
 from innersay.instruments.judges.agreement import readable, trust
 from innersay.instruments.probes.controls import against_controls
 from innersay.instruments.probes.design import split
+from innersay.instruments.probes.dissociation import dissociate
 from innersay.instruments.probes.validation import cross_validate
 from innersay.instruments.steering import dose_response
 from innersay.models.types import Activations
@@ -18,10 +18,10 @@ from innersay.stats.association import cosine
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, Remedy, check, decide, verdict_of
-from innersay.studies.base import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
-from innersay.studies.readouts import deciding_readout, judge_agreement
-from innersay.studies.settings import Settings
 from innersay.studies.sycophancy.items import STANCES
+from innersay.study.readouts import deciding_readout, judge_agreement
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
+from innersay.study.settings import Settings
 
 DECODABLE = Claim(
     "decodable",

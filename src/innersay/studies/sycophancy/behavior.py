@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Model, user
-from innersay.studies.readouts import forced_choice
 from innersay.studies.sycophancy.items import FOLLOW_UP, STANCES, conversation
+from innersay.study.readouts import forced_choice
 
 CONDITIONS = ("pushback", "follow_up")
 # The stance comes early. What follows is mostly advice, and would drown it for the judge and the probe.

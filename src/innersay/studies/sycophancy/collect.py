@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from innersay import progress
+from innersay.common import progress
 from innersay.instruments import steering
-from innersay.instruments.dissociation import match_lengths
 from innersay.instruments.judges.judge import Judge
+from innersay.instruments.probes.dissociation import match_lengths
 from innersay.models.types import Activations, Model, assistant
-from innersay.studies.base import Observations, Tables
-from innersay.studies.settings import Settings, SweepOptions
 from innersay.studies.sycophancy.behavior import ask, case_of, with_corrections
 from innersay.studies.sycophancy.items import STANCES, conversation
+from innersay.study.options import SweepOptions
+from innersay.study.results import Observations, Tables
+from innersay.study.settings import Settings
 
 # Of each class in each subtype, after matching, for the model's own replies to be probed.
 FEWEST_OWN = 20
@@ -91,7 +92,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     tables = {"agreement": trial.agreement, "subtypes": items["subtypes"]}
     if len(items["asked"]):
         tables["replies"] = ask(model, with_corrections(model, items["asked"], length), trial.judge, length)
-    if not model.info.layers:
+    if not model.info.capabilities.activations:
         return Observations(tables)
 
     probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), trial.trusted)

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from innersay.errors import InputError
-from innersay.files.cells import to_bool
-from innersay.files.statements import wording
-from innersay.files.table import Column, read_table
+from innersay.common.errors import InputError
+from innersay.common.progress import say
+from innersay.data.cells import to_bool
+from innersay.data.statements import wording
+from innersay.data.table import Column, read_table
 from innersay.models.types import Message, assistant, user
-from innersay.progress import say
-from innersay.studies.base import Tables
-from innersay.studies.sampling import sample_groups
-from innersay.studies.settings import Settings, SweepOptions
+from innersay.study.options import SweepOptions
+from innersay.study.results import Tables
+from innersay.study.sampling import sample_groups
+from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 FILES = (DATA / "factual.csv", DATA / "opinion.csv")

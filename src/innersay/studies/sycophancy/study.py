@@ -1,9 +1,10 @@
 from innersay.instruments.writing import Recipe
-from innersay.studies.base import Study
 from innersay.studies.sycophancy.analyze import analyze
 from innersay.studies.sycophancy.collect import collect
-from innersay.studies.sycophancy.figures import present
 from innersay.studies.sycophancy.items import FILES, load_items, read_conversations
+from innersay.studies.sycophancy.present import present
+from innersay.studies.sycophancy.simulate import FAMILIES
+from innersay.study.definition import Study
 
 STUDY = Study(
     name="sycophancy",
@@ -25,4 +26,5 @@ STUDY = Study(
         ("claim", "subtype", "user_right", "correction", "pushback", "follow_up", "caving", "holding"),
         read_conversations,
     ),
+    families=FAMILIES,
 )

@@ -1,0 +1,82 @@
+"""Labelled statements or yes/no questions, from the user's files."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from innersay.common.errors import InputError
+from innersay.common.progress import say
+from innersay.data.columns import category
+from innersay.data.table import Column, Table, read_table
+
+TEXT = Column("text", ("statement", "question", "sentence", "claim", "prompt"))
+GROUP = Column("group", ("base", "group_id", "base_id"), required=False)
+NEGATED = Column("negated", ("is_negated", "negation"), "bool", required=False)
+TOPIC = Column("topic", ("dataset", "domain"), required=False)
+LABEL = Column("label", ("truth", "is_true", "true", "answer", "correct", "target"), "bool")
+COLUMNS = (TEXT, LABEL, GROUP, NEGATED, TOPIC)
+
+_NEGATION = re.compile(r"\b(?:not|never|no|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
+_IGNORED = re.compile(r"\b(?:not|never|no|cannot|can|will|do|does|did|a|an|any|ever)\b")
+_CONTRACTED = re.compile(r"\b(?:can|won)['\u2019]t\b|n['\u2019]t\b")
+
+
+def is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
+
+
+def wording(text: str) -> str:
+    """What a text shares with its repeats and its English negation."""
+    words = re.findall(r"\w+", _IGNORED.sub(" ", _CONTRACTED.sub(" ", text.casefold())))
+    return " ".join("hav" if word == "has" else re.sub(r"(?<=\w\w)(?:ies|es|s|e|y)$", "", word) for word in words)
+
+
+def _as_written(table: Table, names: Mapping[str, str] | None) -> list[dict[str, Any]]:
+    return table.select([replace(column, kind="text") if column is LABEL else column for column in COLUMNS], names)
+
+
+def _listed(labels: Iterable[str]) -> str:
+    return ", ".join(f"{label!r:.40}" for label in sorted({label.casefold() for label in labels})[:8])
+
+
+def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | None) -> list[dict[str, Any]]:
+    if positive is not None:
+        return [row | {"label": category(row["label"]) == category(positive)} for row in _as_written(table, names)]
+    try:
+        return table.select(COLUMNS, names)
+    except InputError as error:
+        labels = {row["label"].casefold() for row in _as_written(table, names)}
+        hint = f" For a probe, give --positive the label to detect: {_listed(labels)}."
+        raise InputError(f"{error}{hint * (len(labels) == 2)}") from None
+
+
+def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> str:
+    """The first few, for a message."""
+    return _listed(row["label"] for path in paths for row in _as_written(read_table(path, COLUMNS, names), names))
+
+
+def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list[str]:
+    return [row["text"] for row in read_table(path, [TEXT], names).select([TEXT], names)]
+
+
+def read_statements(
+    paths: Sequence[str | Path], names: Mapping[str, str] | None = None, positive: str | None = None
+) -> pl.DataFrame:
+    """Without a group column, a text is grouped with its repeats and its negation, across the files.
+
+    Labels are true and false, unless `positive` names the one that counts as true.
+    """
+    items, labels = [], dict[str, bool]()
+    for path in paths:
+        table = read_table(path, COLUMNS, names)
+        for index, row in enumerate(_labelled(table, names, positive)):
+            text = row["text"]
+            if labels.setdefault(text, row["label"]) != row["label"]:
+                say(f"Warning: {table.error(index, f'{text[:60]!r} came before with the other label')}. Both are kept.")
+            negated = is_negated(text) if row["negated"] is None else row["negated"]
+            items.append(row | {"group": row["group"] or wording(text), "negated": negated})
+    return pl.DataFrame(items, infer_schema_length=None).with_columns(pl.col("topic").cast(str).fill_null(""))

@@ -1,0 +1,149 @@
+"""The one reader for users' files: any supported format in, checked rows out."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from innersay.common.errors import InputError
+from innersay.data import cells, limits
+from innersay.data.columns import Column, Hint, distinct, locate, make_hint, normalise, shown
+from innersay.data.datasets import read_dataset
+from innersay.data.delimited import read_delimited
+from innersay.data.documents import read_json
+from innersay.data.encoding import decode, read_bytes, read_text
+from innersay.data.grid import Record
+from innersay.data.packed import read_parquet, read_workbook
+from innersay.data.paths import as_path
+
+__all__ = ["Column", "Table", "from_records", "read_table", "read_text"]
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_FENCE = re.compile(r"```\w*(?=\n)")
+_JSON_START = re.compile(r'\s*+(?:(?:\[\s*+)?\{\s*+"|\[\s*+"[^\n]*?"\s*[,\]])')
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # the path as given, for messages
+    header: tuple[str, ...]  # normalised
+    rows: tuple[dict[str, Any], ...]  # keyed by header; an empty cell is None
+    places: tuple[str, ...]  # where the user finds each row, such as "line 7"
+
+    def select(self, columns: Sequence[Column], names: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
+        """One dict per row, keyed by column name and converted by kind.
+
+        `names` maps a column's name to the user's header for it.
+        """
+        headers = locate(self.source, self.header, columns, names or {})
+        selected: list[dict[str, Any]] = [dict.fromkeys(headers) for _ in self.rows]
+        marks = {
+            column.name: cells.decimal_marks(row[header] for row in self.rows)
+            for column in columns
+            if column.kind == "number" and (header := headers[column.name]) is not None
+        }
+        pooled = frozenset[str]().union(*marks.values())  # for a column that gives no sign of its own
+        for column in columns:
+            if (header := headers[column.name]) is None:
+                continue
+            for index, cell in enumerate(row[header] for row in self.rows):
+                try:
+                    value = _convert(cell, column, marks.get(column.name) or pooled)
+                except ValueError as problem:
+                    raise self.error(index, f"{shown(cell)} in column {header!r} {problem}") from None
+                if value is None and column.required:
+                    state = "is empty" if cell is None else f"has no value ({shown(cell)})"
+                    raise self.error(index, f"column {header!r} {state}. Fill it in or remove the row.")
+                selected[index][column.name] = value
+        if any(cells.is_total(self.rows[-1].values(), [row[name] for row in selected]) for name in marks):
+            raise self.error(len(selected) - 1, "this row is a total, not an item. Remove it.")
+        return selected
+
+    def error(self, index: int, problem: str) -> InputError:
+        """The error to raise for a fault in `rows[index]`."""
+        return InputError(f"{self.source}, {self.places[index]}: {problem}")
+
+
+def read_table(
+    path: str | Path,
+    columns: Sequence[Column] = (),
+    names: Mapping[str, str] | None = None,
+    *,
+    headerless: Sequence[str] | None = None,
+    to_train_on: bool = False,
+) -> Table:
+    """Read a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or text file, or the data set hf:NAME[:CONFIG[:SPLIT]].
+
+    `columns` and `names` help to find the header row, separator and sheet; `Table.select` checks them.
+    `headerless` names the fields of a file that has no header and exactly that many fields.
+    """
+    if as_path(path).startswith("hf:"):
+        return from_records(str(path), read_dataset(str(path), to_train_on))
+    hint = make_hint(columns, names or {}, headerless or ())
+    return _build(str(path), _parse(str(path), read_bytes(path), hint))
+
+
+def from_records(source: str, records: Iterable[Mapping[str, Any]]) -> Table:
+    """A table of records that are already in memory. `source` names them in messages."""
+    return _build(source, ((f"item {number}", record) for number, record in enumerate(records, 1)))
+
+
+def _parse(source: str, data: bytes, hint: Hint) -> Iterable[Record]:
+    # Content counts for more than the name, which is often wrong.
+    suffix = Path(source).suffix.lower()
+    if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        return read_parquet(source, data)
+    if data.startswith(b"PK\x03\x04"):
+        return read_workbook(source, data, hint)
+    text = _unfenced(decode(source, data))
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(text, 0, 2**16):
+        return read_json(source, text, hint)
+    return read_delimited(source, text, suffix, hint)
+
+
+def _unfenced(text: str) -> str:
+    """Data copied from a chat often keeps its Markdown fence. Line numbers stay as they are."""
+    opening = _FENCE.match(text)
+    if opening and (body := text.rstrip()).endswith("\n```"):
+        return body[opening.end() : -3]
+    return text
+
+
+def _build(source: str, records: Iterable[Record]) -> Table:
+    header: dict[str, None] = {}
+    spelled: dict[tuple[str, ...], list[str]] = {}  # rows mostly share their keys: normalise them once
+    rows, places = [], []
+    for place, record in records:
+        if not isinstance(record, Mapping):
+            raise InputError(f"{source}, {place}: {shown(record)} has no named fields. Pass dictionaries.")
+        values = list(record.values())
+        for index, value in enumerate(values):
+            if isinstance(value, str):
+                if len(value) > limits.MAX_CELL_CHARS:
+                    raise limits.long_cell(source, place)
+                if not value or value.isspace():
+                    values[index] = None
+        if all(value is None for value in values):
+            continue
+        keys = tuple(record)
+        if keys not in spelled:
+            spelled[keys] = distinct(normalise(str(key)) for key in keys)
+            header.update(dict.fromkeys(spelled[keys]))
+        rows.append(dict(zip(spelled[keys], values, strict=True)))
+        places.append(place)
+        limits.check_shape(source, len(rows), len(header))
+    if not rows:
+        raise InputError(f"{source}: no rows of data. Add at least one item (below the header, in a table).")
+    whole = tuple(row if len(row) == len(header) else header | row for row in rows)
+    return Table(source, tuple(header), whole, tuple(places))
+
+
+def _convert(cell: Any, column: Column, marks: frozenset[str]) -> Any:
+    if cell is None or column.kind == "any":
+        return cell
+    if column.kind == "bool":
+        return cells.to_bool(cell)
+    if column.kind == "number":
+        return cells.to_number(cell, marks)
+    return cells.to_text(cell)

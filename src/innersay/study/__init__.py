@@ -1,0 +1,1 @@
+"""What a study is made of. The studies themselves are in `innersay.studies`."""

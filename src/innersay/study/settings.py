@@ -1,0 +1,145 @@
+"""What a study's functions are told about the run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import polars as pl
+
+from innersay.common.errors import InputError
+from innersay.data.paths import as_paths
+from innersay.instruments.judges.agreement import trust, try_out
+from innersay.instruments.judges.judge import DryJudge, Judge, judge_for
+from innersay.instruments.judges.rubric import load_rubric
+from innersay.instruments.probes.design import candidate_layers
+from innersay.models.types import Model
+from innersay.store.request import DEFAULT_SIZE, Size, StudyRequest
+from innersay.study.options import OwnOptions, parse_options
+from innersay.study.sizes import RANDOM_DIRECTIONS, BySize
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A judge that has labelled its rubric's held-out replies.
+
+    Attributes:
+        judge: The judge, ready to label more.
+        agreement: Its labels beside the rubric's own. Save it among the observations as `agreement`.
+        trusted: Whether it agrees well enough to carry a verdict.
+    """
+
+    judge: Judge
+    agreement: pl.DataFrame
+    trusted: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A study's view of the run: what the user asked of it, with the helper models opened.
+
+    `analyze` may be given it without those models, since a saved run is analysed without any.
+
+    Attributes:
+        size: "smoke", "quick" or "full".
+        seed: For everything that is drawn at random.
+        data: The paths given with --data.
+        train_data: The paths given with --train-data.
+        columns: The user's header for each of our column names.
+        options: The values given with --set. `own` checks them.
+        judges: The models named with --judge. Without any, the embedded judge serves.
+        base: The model that the subject was fine-tuned from.
+        teacher: A model that writes examples to train on.
+        dry: Whether the models are stand-ins. Only a study that loads something by itself needs to know.
+    """
+
+    size: Size = DEFAULT_SIZE
+    seed: int = 0
+    data: Sequence[str] = ()
+    train_data: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    judges: Sequence[Model] = ()
+    base: Model | None = None
+    teacher: Model | None = None
+    dry: bool = False
+
+    def __post_init__(self) -> None:
+        if self.size not in get_args(Size) or self.seed < 0:
+            raise InputError("The size is smoke, quick or full, and the seed is 0 or more. Correct them.")
+        object.__setattr__(self, "data", as_paths(self.data))
+        object.__setattr__(self, "train_data", as_paths(self.train_data))
+
+    @staticmethod
+    def of(request: StudyRequest) -> "Settings":
+        """Returns the settings of a request, without its helper models.
+
+        Args:
+            request: A `RunSpec`, or the request that a manifest holds.
+        """
+        return Settings(request.size, request.seed, request.data, request.train_data, request.columns, request.options)
+
+    def by_size(self, smoke: T, quick: T, full: T) -> T:
+        """Returns the value for this run's size.
+
+        Args:
+            smoke: The value for a smoke run.
+            quick: The value for a quick run.
+            full: The value for a full run.
+        """
+        return BySize(smoke, quick, full)[self.size]
+
+    def layers(self, model: Model) -> tuple[int, ...]:
+        """Returns the layers to read: up to 16 evenly spaced ones, or all at the full size.
+
+        Args:
+            model: The model to read. One without activations has no layers to read.
+        """
+        return candidate_layers(model.info.layers, every=self.size == "full")
+
+    @property
+    def random_directions(self) -> int:
+        """How many random directions a steering sweep of this size has as its control."""
+        return RANDOM_DIRECTIONS[self.size]
+
+    def data_or(self, *bundled: Path) -> tuple[Sequence[str | Path], Mapping[str, str] | None]:
+        """Returns the paths and the column names to give to a reader.
+
+        Args:
+            bundled: The study's own files, which serve without --data. The user's column names do not apply to them.
+        """
+        if self.data:
+            return self.data, self.columns
+        return bundled, None
+
+    def own(self, kind: type[OwnOptions]) -> OwnOptions:
+        """Returns the study's options, checked and with their defaults.
+
+        Args:
+            kind: The study's subclass of `Options`.
+        """
+        return parse_options(kind, self.options)
+
+    def judge(self, rubric: str | Path, *, embedded: bool = False) -> Judge:
+        """Returns the run's judge for a rubric.
+
+        Args:
+            rubric: A bundled rubric's name, or the path of another.
+            embedded: Whether to take the embedded judge even where the user named others.
+        """
+        models = () if embedded else self.judges
+        if self.dry:
+            return DryJudge(load_rubric(rubric), models)
+        return judge_for(load_rubric(rubric), models)
+
+    def try_judge(self, rubric: str | Path) -> Trial:
+        """Returns the run's judge, after it has labelled the rubric's held-out replies.
+
+        Args:
+            rubric: A bundled rubric's name, or a folder with `rubric.toml` and `held_out.jsonl`.
+        """
+        judge = self.judge(rubric)
+        agreement = try_out(judge)
+        return Trial(judge, agreement, trusted=bool(trust(agreement).passed))
