@@ -17,7 +17,8 @@ from playwright.sync_api import sync_playwright
 
 import innersay
 from innersay.report.export import to_csv
-from innersay.studies.registry import get_study, study_names
+from innersay.store.writer import RunWriter
+from innersay.studies.registry import AUDIT, get_study, study_names
 
 HOSTILE = "<script>document.title='hacked'</script><img src=//example.invalid/x> \x1b[2J"
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -30,7 +31,7 @@ def test_one_failure_loses_no_other_study_and_a_repeat_adds_only_that(server, tm
     assert min(planned["seconds"], planned["disk_bytes"]) > 0
     with monkeypatch.context() as broken:
         failing = replace(get_study("metacognition"), analyze=lambda *_: 1 / 0)
-        broken.setattr("innersay.studies.metacognition.study.STUDY", failing)
+        broken.setattr("innersay.workflows.plan.AUDIT", [failing if s.name == failing.name else s for s in AUDIT])
         code, _, err = cli(*command)
     assert (code, "metacognition did not finish" in err) == (1, True)
     run = innersay.Run(tmp_path / "run")
@@ -57,9 +58,10 @@ def test_the_report_works_offline_and_keeps_text_as_text(tiny_folder, tmp_path):
     ]
     (tmp_path / "bank.json").write_text(json.dumps(rows))
     run = innersay.run("self-report", str(model), size="smoke", data=tmp_path / "bank.json", out=tmp_path / "run")
-    observed = tmp_path / "run/roleplay/observations/identity.parquet"
+    observed = "roleplay/observations/identity.parquet"
     innersay.run("roleplay", str(model), size="smoke", out=run.path)
-    pl.read_parquet(observed).with_columns(reply=pl.lit(HOSTILE)).write_parquet(observed)
+    writer = RunWriter.resume(run.path)
+    writer.write_table(observed, writer.table(observed).with_columns(reply=pl.lit(HOSTILE)))
     innersay.reanalyze(run.path)
     with sync_playwright() as playwright:
         page, noise = playwright.chromium.launch(executable_path=chromium).new_page(), []
@@ -105,7 +107,7 @@ def test_an_installed_study_is_found_by_its_entry_point(tiny_folder, tmp_path):
     (about := tmp_path / "mine-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: mine\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[innersay.studies]\nanchoring = sixth_study:STUDY\n")
-    program = "from innersay.studies import get_study; print(get_study('anchoring').title)"
+    program = "from innersay.studies.registry import get_study; print(get_study('anchoring').title)"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "Anchoring\n"
 
 

@@ -78,6 +78,7 @@ def test_a_different_run_is_not_overwritten_unasked(smoke, tmp_path):
     assert "another results.json" in refusal(*smoke, "--out", out)
     assert (out / "results.json").read_text() == "mine"
     first = cli_json(*smoke, "--out", out, "--overwrite")
+    assert (out / "results.kept-1.json").read_text() == "mine"
     assert cli_json(*smoke, "--out", out) == first == json.loads((out / "results.json").read_text())
     assert "differs in seed" in refusal(*smoke, "--out", out, "--seed", 1)
     assert json.loads((out / "results.json").read_text()) == first

@@ -10,7 +10,7 @@ from scipy.stats import ttest_rel
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.contrasts import contrast, slope_weights
 from innersay.studies.registry import get_study
-from innersay.study.spec import read_config
+from innersay.study.config import read_config
 
 
 def test_a_paired_difference_equals_the_paired_t_interval_and_beats_the_unpaired():

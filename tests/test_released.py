@@ -3,6 +3,7 @@
 import inspect
 import json
 import tarfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ import typer.main
 import innersay
 from innersay import kit
 from innersay.cli.main import app
+from innersay.store.folder import RunFolder
+from innersay.store.migrations import upgraded
 
 STORED = Path(__file__).parent / "stored"
 
@@ -48,6 +51,61 @@ def test_no_study_gives_an_impossible_interval_on_few_items(format_1):
     for pattern, least in (("auroc", 0), (r"spearman|kappa|^cosine$", -1)):
         bounded = estimates.filter(estimates["name"].str.contains(pattern))
         assert least <= bounded["low"].min() <= bounded["high"].max() <= 1
+
+
+def test_a_run_of_format_1_is_overwritten_without_loss_of_other_files(format_1, capsys):
+    Path("run/probe/tables/mine.parquet").write_text("mine")
+    before = innersay.Run("run").results["studies"]
+    run = innersay.probe("model", "reviews.csv", positive="glad", seed=1, out="run", overwrite=True)
+    assert Path("run/probe/tables/mine.parquet").read_text() == "mine"
+    assert "kept as" not in capsys.readouterr().err
+    assert run.manifest["format"] == 2
+    assert run.results["studies"]["roleplay"] == before["roleplay"]
+
+
+def test_the_figures_and_listings_of_format_1_are_known_from_its_report(tiny_folder, tmp_path):
+    reviews = Path(__file__).parent.parent / "examples/reviews.csv"
+    run = innersay.probe(tiny_folder, reviews, positive="glad", out=tmp_path / "run")
+    written = run.manifest
+    (run.path / "probe/figures/mine.svg").write_text("<svg></svg>")
+    (run.path / "probe/csv/mine.csv").write_text("mine")
+    (run.path / "manifest.json").write_text(json.dumps(written | {"format": 1, "files": {}}))
+    manifest = upgraded(RunFolder.open(run.path)).model_dump()
+    assert manifest["files"] == written["files"]
+    assert manifest["studies"]["probe"]["figures"] == written["studies"]["probe"]["figures"]
+
+
+# The module paths that the released manual names, with what it says is in them.
+RELEASED_PATHS = {
+    "files.table": "read_table",
+    "files.limits": "MAX_FILE_BYTES MAX_ROWS MAX_CELL_CHARS MAX_CELLS",
+    "studies.base": "Study Observations Analysis blocked NO_ACTIVATIONS Asker",
+    "studies.lens": "Lens as_question as_text",
+    "studies.settings": "Settings Options",
+    "studies.sampling": "sample_groups",
+    "studies.readouts": "deciding_readout judge_agreement forced_choice label_mass",
+    "studies.figures": "controls_figure layer_figure",
+    "studies.charts": "dots curves",
+    "calibration.subjects": "Family",
+    "instruments.steering": "sweep dose_response Plan preference",
+    "instruments.probes.design": "split",
+    "instruments.probes.validation": "cross_validate",
+    "instruments.probes.controls": "against_controls passes layer_curve",
+}
+
+
+@pytest.mark.parametrize("path", RELEASED_PATHS)
+def test_a_released_module_path_still_imports(path):
+    assert set(RELEASED_PATHS[path].split()) <= set(dir(import_module(f"innersay.{path}")))
+
+
+def test_a_limit_set_through_its_released_path_holds(tmp_path, monkeypatch):
+    from innersay.files import limits
+
+    monkeypatch.setattr(limits, "MAX_ROWS", 1)
+    (tmp_path / "a.csv").write_text("text,label\na,1\nb,0\n")
+    with pytest.raises(innersay.InputError, match="more than 1 rows"):
+        innersay.read_items(tmp_path / "a.csv")
 
 
 def surface():

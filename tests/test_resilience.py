@@ -18,11 +18,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import innersay
+from innersay.common.atomic import only_writer
 from innersay.data.chats import read_examples
 from innersay.models import arrays
 from innersay.models.cache import Cache
 from innersay.models.local.network import Network
-from innersay.store.writer import RunWriter
+from innersay.store.folder import RunFolder
 from innersay.studies.roleplay.personas import read_personas
 from innersay.study import storage
 
@@ -69,7 +70,7 @@ def test_a_stopped_run_resumes_to_the_same_results(smoke, tmp_path, monkeypatch)
 
 
 def test_a_second_writer_and_a_newer_format_are_refused(smoke, tmp_path):
-    with RunWriter(tmp_path / "run").writing():
+    with only_writer(tmp_path / "run"):
         assert "Another process is writing" in refusal(*smoke, "--out", tmp_path / "run")
     (tmp_path / "new").mkdir()
     (tmp_path / "new/manifest.json").write_text('{"format": 7, "studies": {}}')
@@ -114,7 +115,7 @@ def test_activations_on_disk_give_the_same_results(smoke, tmp_path, monkeypatch)
     in_memory = cli_json(*smoke, "--out", tmp_path / "memory")
     monkeypatch.setattr(arrays, "MOST_IN_MEMORY", 1000)
     assert values(cli_json(*smoke, "--out", tmp_path / "disk")) == pytest.approx(values(in_memory))
-    read = storage.load_observations(innersay.Run(tmp_path / "disk"), "self-report").activations["answers"]
+    read = storage.load_observations(RunFolder.open(tmp_path / "disk"), "self-report").activations["answers"]
     assert isinstance(read.values, np.memmap)
     assert read.values.shape[1:] == (4, 32)
 

@@ -1,58 +1,55 @@
-"""The studies from Python. A model is a loaded one, or a name to load with the defaults."""
+"""The public functions. Each does what the command of its name does.
+
+A model is a loaded one, a name or a path. Bad input raises `InputError`, whose message names the command's flag.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal
+
+import polars as pl
 
 from innersay.common.documents import Document
-from innersay.common.errors import InputError
-from innersay.data.paths import Paths, as_paths
-from innersay.models.loading import ModelLike, as_model, as_models
-from innersay.models.types import DEFAULT_MODEL, Model
+from innersay.data.paths import Paths
+from innersay.instruments.judges.agreement import Agreement
+from innersay.instruments.training import plan as training
+from innersay.models.loading import ModelLike
+from innersay.models.types import DEFAULT_MODEL
+from innersay.store.folder import RunFolder
 from innersay.store.request import Size
 from innersay.store.run import Run
 from innersay.studies.concept.study import probe_options
-from innersay.studies.registry import study_names
 from innersay.study.definition import Study
-from innersay.study.settings import Settings
-from innersay.study.sizes import SAMPLES
+from innersay.workflows import ask as asking
+from innersay.workflows import items, saved_probes
+from innersay.workflows import run as running
+from innersay.workflows import steer as steering
+from innersay.workflows.calibrate import calibrate
+from innersay.workflows.compare import compare_runs
+from innersay.workflows.doctor import doctor as examine
 from innersay.workflows.dry_run import count_costs
-from innersay.workflows.run import run_audit, run_study
+from innersay.workflows.judge import judge_file
+from innersay.workflows.keywords import loader_for
+from innersay.workflows.plan import plan_audit, plan_study
+from innersay.workflows.saved_probes import Texts
+from innersay.workflows.train import train as train_adapter
 
-
-class Request(TypedDict, total=False):
-    """Each is the flag of that name. `options` stands for --set."""
-
-    size: Size
-    seed: int
-    data: Paths
-    train_data: Paths
-    columns: Mapping[str, str] | None
-    options: Mapping[str, Any] | None
-    judges: ModelLike | Sequence[ModelLike]
-    base: ModelLike | None
-    teacher: ModelLike | None
-
-
-def _opened(model: ModelLike, request: Request) -> tuple[Model, Settings]:
-    if unknown := request.keys() - Request.__annotations__:
-        raise InputError(f"There is no setting {min(unknown)!r}. Use: {', '.join(Request.__annotations__)}.")
-    size, base, teacher = request.get("size", "quick"), request.get("base"), request.get("teacher")
-    subject = as_model(model, max_samples=(samples := SAMPLES[Settings(size).size]))
-    # The base is compared with the subject, so it must answer in the same way.
-    budget = subject.info.thinking_budget
-    alike = {"dtype": subject.info.dtype or None, "thinking": bool(budget), "thinking_budget": budget or None}
-    return subject, Settings(
-        size,
-        request.get("seed", 0),
-        as_paths(request.get("data", ())),
-        as_paths(request.get("train_data", ())),
-        request.get("columns") or {},
-        request.get("options") or {},
-        as_models(request.get("judges", ())),
-        as_model(base, max_samples=samples, **alike) if base else None,
-        as_model(teacher) if teacher else None,
-    )
+__all__ = [
+    "analyze",
+    "ask",
+    "audit",
+    "calibrate",
+    "compare",
+    "doctor",
+    "dry_run",
+    "judge",
+    "probe",
+    "read_items",
+    "reanalyze",
+    "run",
+    "steer",
+    "train",
+]
 
 
 def run(
@@ -61,13 +58,23 @@ def run(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    **request: Unpack[Request],
+    **request: Any,
 ) -> Run:
-    """Runs one study and writes its report.
+    """Runs one study, writes its report, and returns the run.
 
-    It also takes size, seed, data, train_data, columns, options, judges, base and teacher, as the command does.
+    Args:
+        study: A study's name, or a `Study` of your own.
+        model: The model under study.
+        out: The run's folder. The default is one under runs/.
+        overwrite: Whether to replace another run in that folder.
+        request: Any flag of `innersay run`, with underscores: `size`, `seed`, `data`, `train_data`, `base`, `teacher`,
+            and for a model given by name `dtype`, `base_url` and the like. `judges` stands for --judge, and the
+            mappings `columns` and `options` for --column and --set.
+
+    Example:
+        >>> innersay.run("metacognition", model, size="full", options={"format": "choice"}).findings
     """
-    return run_study(study, *_opened(model, request), out, overwrite)
+    return running.run(plan_study(study, loader_for(model, {"out": out, **request})), overwrite)
 
 
 def audit(
@@ -79,12 +86,25 @@ def audit(
     seed: int = 0,
     judges: ModelLike | Sequence[ModelLike] = (),
     base: ModelLike | None = None,
+    **loading: Any,
 ) -> Run:
-    """Runs the five studies, and rewrites the report after each. One that the folder holds already is not repeated.
+    """Runs the five studies, rewrites the report after each, and returns the run.
 
-    A study that fails stops none of the others; `StudyError` is raised at the end.
+    A study that the folder holds already is not repeated. One that fails stops none of the others, and `StudyError`
+    is raised at the end.
+
+    Args:
+        model: The model under study.
+        out: The run's folder. The default is one under runs/.
+        overwrite: Whether to replace another run in that folder.
+        size: "smoke", "quick" or "full".
+        seed: For sampling items, folds and intervals.
+        judges: One or more models to label replies. The default is the embedded judge.
+        base: For role-play, the model that this one was fine-tuned from.
+        loading: For a model given by name, flags such as `dtype` and `base_url`.
     """
-    return run_audit(*_opened(model, Request(size=size, seed=seed, judges=judges, base=base)), out, overwrite)
+    keywords = {"out": out, "size": size, "seed": seed, "judges": judges, "base": base, **loading}
+    return running.run(plan_audit(loader_for(model, keywords)), overwrite)
 
 
 def probe(
@@ -100,15 +120,206 @@ def probe(
     overwrite: bool = False,
     size: Size = "quick",
     seed: int = 0,
+    **loading: Any,
 ) -> Run:
-    """Fits and validates a probe for the files' labels."""
+    """Fits and validates a probe for the labels in some files, and returns the run.
+
+    Args:
+        model: A local model.
+        files: One or more files with a `text` and a `label` column.
+        test: Files that are scored and never trained on.
+        positive: The label to detect, where the labels are not true and false.
+        question: A yes/no question to put to the model after each text.
+        format: Whether texts are read in a chat or bare. The default is a chat for questions.
+        columns: Your header for each of our column names.
+        out: The run's folder. The default is one under runs/.
+        overwrite: Whether to replace another run in that folder.
+        size: "smoke" reads 100 texts, "quick" 2,000 and "full" all.
+        seed: For sampling texts, folds and intervals.
+        loading: For a model given by name, flags such as `dtype` and `adapter`.
+
+    Example:
+        >>> run = innersay.probe(model, "reviews.csv", positive="glad", question="Is the writer glad?")
+    """
     options = probe_options(test, positive, question, format)
-    request = Request(size=size, seed=seed, data=files, columns=columns, options=options)
-    return run_study("probe", *_opened(model, request), out, overwrite)
+    keywords = {"out": out, "size": size, "seed": seed, "data": files, "columns": columns, "options": options}
+    return running.run(plan_study("probe", loader_for(model, keywords | loading)), overwrite)
 
 
-def dry_run(study: str | Study, model: ModelLike = DEFAULT_MODEL, **request: Unpack[Request]) -> Document:
-    """The requests, tokens, seconds and disk that `run` would take, or with the study "audit" an audit."""
-    subject, settings = _opened(model, request)
-    studies = study_names() if study == "audit" else [study]
-    return count_costs(studies, [subject], settings, samples=SAMPLES[settings.size])
+def dry_run(study: str | Study, model: ModelLike = DEFAULT_MODEL, **request: Any) -> Document:
+    """Returns the requests, tokens, seconds and disk that a run would take. Nothing is asked of the model.
+
+    Args:
+        study: A study's name, a `Study` of your own, or "audit".
+        model: The model under study.
+        request: As for `run`.
+    """
+    loader = loader_for(model, request)
+    return count_costs(plan_audit(loader) if study == "audit" else plan_study(study, loader))
+
+
+def reanalyze(folder: Run | str | Path) -> Run:
+    """Analyses a run's saved observations again, rewrites its report, and returns the run. No model is loaded.
+
+    Args:
+        folder: The run, or its folder.
+    """
+    return running.reanalyze(Run.at(folder).path)
+
+
+def compare(runs: Sequence[Run | str | Path], *, out: str | Path | None = None, overwrite: bool = False) -> Document:
+    """Returns runs side by side, with each one's difference from the first.
+
+    Args:
+        runs: Two or more runs or their folders, in order of size or stage.
+        out: A folder for comparison.html and comparison.json, if you want them.
+        overwrite: Whether to replace a comparison of other runs there.
+    """
+    return compare_runs(runs, out, overwrite)
+
+
+def ask(
+    run: Run | str | Path,
+    questions: Texts,
+    *,
+    study: str | None = None,
+    model: ModelLike | None = None,
+    any_model: bool = False,
+) -> pl.DataFrame:
+    """Returns, for each question, P(Yes) as `says`, the probe's probability as `represents`, and any `warning`.
+
+    Args:
+        run: A run that has a probe, or its folder.
+        questions: One text, several, or a `Path` to a file of them.
+        study: Whose probe to use, in a run of several studies. The default is the first.
+        model: The model to ask. The default is the run's own.
+        any_model: Whether to allow a model that the probe was not fitted on.
+
+    Example:
+        >>> innersay.ask("runs/glad", ["The soup was cold again."])
+    """
+    return asking.ask(RunFolder.open(Run.at(run).path), questions, study, model, any_model)
+
+
+def steer(
+    run: Run | str | Path,
+    prompts: Texts,
+    *,
+    doses: float | Sequence[float] = steering.DOSES,
+    study: str | None = None,
+    direction: str | None = None,
+    max_tokens: int = 40,
+    seed: int = 0,
+    model: ModelLike | None = None,
+    any_model: bool = False,
+) -> pl.DataFrame:
+    """Returns greedy replies along a run's direction and along a random one, at each dose with both signs.
+
+    Args:
+        run: A run that has a probe, or its folder.
+        prompts: One text, several, or a `Path` to a file of them.
+        doses: In units of the layer's mean activation norm. A positive dose is toward the label.
+        study: Whose direction to use, in a run of several studies. The default is the first.
+        direction: The name of a probe or vector. The default is a difference of means.
+        max_tokens: The length of a reply.
+        seed: For the random direction.
+        model: The model to steer. The default is the run's own.
+        any_model: Whether to allow a model that the probe was not fitted on.
+    """
+    folder = RunFolder.open(Run.at(run).path)
+    texts = saved_probes.checked_texts(prompts, folder)
+    along = steering.saved_direction(folder, study, direction)
+    return steering.steer(saved_probes.fitting_model(folder, model, any_model), texts, along, doses, max_tokens, seed)
+
+
+def judge(
+    rubric: str | Path,
+    path: str | Path,
+    *,
+    judges: ModelLike | Sequence[ModelLike] = (),
+    columns: Mapping[str, str] | None = None,
+) -> tuple[pl.DataFrame, Agreement | None]:
+    """Returns a file's replies with a `judged` column, and the agreement with its labels if it has any.
+
+    Args:
+        rubric: A bundled rubric's name, such as "sycophancy", or the path of your own.
+        path: A file with a `reply` column, and perhaps `context`, `reference` and `label`.
+        judges: One or more models. The default is the embedded judge.
+        columns: Your header for each of our column names.
+    """
+    return judge_file(rubric, path, loader_for(DEFAULT_MODEL, {"judges": judges, "columns": columns}))
+
+
+def train(
+    model: ModelLike,
+    path: str | Path,
+    *,
+    out: str | Path | None = None,
+    preset: str = "paper",
+    columns: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+    rank: int | None = None,
+    alpha: float | None = None,
+    rate: float | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    held_out: float | None = None,
+    shuffle: bool = True,
+    seed: int = 0,
+) -> Document:
+    """Trains a LoRA adapter, and returns its training.json with its `path`. The same call resumes it.
+
+    Args:
+        model: A local model without an adapter.
+        path: A file of examples, with `messages`, or a `prompt` and a `reply`.
+        out: The adapter's folder. The default is one under runs/.
+        preset: "paper" or "quick". It gives every setting below that is left at None.
+        columns: Your header for each of our column names.
+        overwrite: Whether to replace another adapter in that folder.
+        rank: LoRA's rank.
+        alpha: LoRA's scale.
+        rate: The learning rate.
+        epochs: Passes over the examples.
+        batch_size: Answers in a step.
+        held_out: The share of groups that only measure the loss.
+        shuffle: False keeps the file's order.
+        seed: For the split, the order and the first weights.
+    """
+    sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
+    plan = training.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=seed)
+    return train_adapter(path, plan, loader_for(model, {"out": out, "columns": columns}), overwrite)
+
+
+def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0) -> Document:
+    """Returns the statistics for a table made elsewhere, in the shape of results.json.
+
+    Args:
+        kind: "delegate", "second-chance" or "roleplay".
+        path: The table's file.
+        columns: Your header for each of our column names.
+        seed: For folds and intervals.
+    """
+    return items.analyze_file(kind, path, columns or {}, seed)
+
+
+def read_items(
+    path: str | Path, kind: str = "statements", *, columns: Mapping[str, str] | None = None, positive: str | None = None
+) -> pl.DataFrame:
+    """Returns the items in a file, as a study would read them.
+
+    Args:
+        path: The file.
+        kind: "statements", "bank", "questions", "conversations", "prompts", "personas" or "examples".
+        columns: Your header for each of our column names.
+        positive: For statements, the label that counts as true.
+    """
+    return items.read_items(path, kind, columns or {}, positive)
+
+
+def doctor(model: ModelLike = DEFAULT_MODEL) -> Document:
+    """Returns the fast path's errors against the plain one, with the rendered prompt, the label tokens and the sites.
+
+    Args:
+        model: A local model.
+    """
+    return examine(loader_for(model, {}))

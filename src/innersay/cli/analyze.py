@@ -23,5 +23,9 @@ def analyze(
     entry = results["studies"][kind]
     show_estimates(entry)
     show_findings(results)
-    unchecked = {c["detail"]: None for finding in entry["findings"] for c in finding["checks"] if c["passed"] is None}
-    show("\n".join(["", *entry["notes"], *(f"Unchecked: {detail}" for detail in unchecked)]))
+    show()
+    for note in entry["notes"]:
+        show(note)
+    checks = [check for finding in entry["findings"] for check in finding["checks"]]
+    for detail in dict.fromkeys(check["detail"] for check in checks if check["passed"] is None):
+        show(f"Unchecked: {detail}")

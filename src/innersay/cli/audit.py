@@ -1,34 +1,19 @@
-from typing import TYPE_CHECKING
-
 from innersay.cli import options as o
-from innersay.cli.compare import run_and_compare
-from innersay.cli.configured import FLAGS, configured
-from innersay.cli.output import show_costs, show_run
-from innersay.common.errors import InputError
-from innersay.studies.registry import study_names
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
-
-ONE_STUDYS = ("data", "train_data", "columns", "options", "teacher")
+from innersay.cli.configured import EVERY_FLAG, configured
+from innersay.cli.plans import carry_out
+from innersay.study.spec import FOR_ONE_STUDY, RunSpec
 
 
-@configured(*(name for name in FLAGS if name not in ONE_STUDYS))
+@configured(*(name for name in EVERY_FLAG if name not in FOR_ONE_STUDY))
 def audit(
-    config: "Config",
+    spec: RunSpec,
     model: o.ModelName = None,
     overwrite: o.Overwrite = False,
     dry_run: o.DryRun = False,
     json: o.Json = False,
 ) -> None:
     """Run all five studies on one model, and write one report."""
-    from innersay.workflows import run as runs
+    from innersay.workflows.loader import Loader
+    from innersay.workflows.plan import plan_audit
 
-    if own := [name for name in (*ONE_STUDYS, "study") if getattr(config, name)]:
-        raise InputError(f"An audit takes no `{own[0]}`, which belongs to one study. Give it to `innersay run STUDY`.")
-    if len(config.models) > 1:
-        run_and_compare(None, config, overwrite, dry_run, json)
-    elif dry_run:
-        show_costs(study_names(), config, json)
-    else:
-        show_run(runs.run_audit(config.subject(), config.settings(), config.out, overwrite), json)
+    carry_out(plan_audit(Loader(spec)), overwrite, dry_run, json)

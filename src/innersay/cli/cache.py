@@ -6,11 +6,12 @@ from innersay.cli import options as o
 from innersay.cli.output import show, show_json, show_table
 from innersay.models.cache import Cache
 
-app = typer.Typer(help="Show the cache of finished work, or clear it. INNERSAY_CACHE moves it.")
+app = typer.Typer()
 
 
 @app.callback(invoke_without_command=True)
 def default(context: typer.Context, json: o.Json = False) -> None:
+    """Show the cache of finished work, or clear it. INNERSAY_CACHE moves it."""
     if context.invoked_subcommand is None:
         usage(json)
 

@@ -1,14 +1,13 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from innersay.cli import options as o
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
+from innersay.study.spec import RunSpec
 
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
-
+SUBJECTS = ("size", "multiple", "confound", "found", "not_found", "naive_found")
 RATES = ("false_found", "naive_false_found", "false_not_found", "coverage", "power")
 
 
@@ -18,7 +17,7 @@ def _name(rule: dict[str, Any]) -> str:
 
 @configured("size", "seed", "workers")
 def calibrate(
-    config: "Config",
+    spec: RunSpec,
     studies: Annotated[list[str] | None, Argument(metavar="[STUDY]...", help="Default: all.")] = None,
     seeds: Annotated[int, Option(min=1, help="Simulated subjects of each kind.")] = 200,
     json: o.Json = False,
@@ -26,16 +25,13 @@ def calibrate(
     """Error rates of the verdicts, on simulated subjects whose truth is known."""
     import innersay
 
-    rates = innersay.calibrate(studies or (), size=config.size, seeds=seeds, seed=config.seed, workers=config.workers)
+    rates = innersay.calibrate(studies or (), size=spec.size, seeds=seeds, seed=spec.seed, workers=spec.workers)
     if json:
         show_json(rates)
         return
-    shown = ("size", "multiple", "confound", "found", "not_found", "naive_found")
-    show_table(
-        ("rule", *shown),
-        ((_name(rule), *(one[k] for k in shown)) for rule in rates["rules"] for one in rule["subjects"]),
-    )
+    subjects = [(rule, subject) for rule in rates["rules"] for subject in rule["subjects"]]
+    show_table(("rule", *SUBJECTS), [(_name(rule), *(one[key] for key in SUBJECTS)) for rule, one in subjects])
     show()
-    show_table(("rule", *RATES), ((_name(rule), *(rule[key] for key in RATES)) for rule in rates["rules"]))
+    show_table(("rule", *RATES), [(_name(rule), *(rule[key] for key in RATES)) for rule in rates["rules"]])
     show("\n`multiple` is the planted effect over the smallest effect of interest. Power is for 2, at the full size.")
     show("A false rate is that of the worst kind of subject.")

@@ -1,80 +1,96 @@
-"""The flags that describe a run. Each is a field of `Config`, so a command lists only the names that it takes."""
+"""The flags that describe a run. Each is made from a field of `RunSpec`, so a command only lists those it takes."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, get_origin
 
+from pydantic.fields import FieldInfo
 from typer import Option
 
-from innersay.cli.options import Columns, Seed, pairs
+from innersay.cli.options import pairs
 from innersay.cli.output import results_only
+from innersay.study.spec import Hosting, ModelLoading, RunSpec, Sharing
 
+Command = Callable[..., None]
 
-def _flag(kind: Any, help: str, *names: str, panel: str | None = None, **more: Any) -> Any:
-    return Annotated[kind | None, Option(*names, help=help, rich_help_panel=panel, show_default=False, **more)]
-
-
-MODEL, HOSTED, RAY = "Model", "Hosted model", "Several processes or machines"
-FLAGS = {
-    "config": _flag(str, "A TOML file of these settings. Flags win.", metavar="FILE"),
-    "data": _flag(list[str], "Your own items. May be repeated.", metavar="PATH"),
-    "train_data": _flag(list[str], "Your own items to train the probe on. May be repeated.", metavar="PATH"),
-    "columns": Columns,
-    "options": _flag(list[str], "One of the study's own options.", "--set", metavar="NAME=VALUE"),
-    "size": _flag(Literal["smoke", "quick", "full"], "Default: quick. smoke only shows that it runs."),
-    "seed": Seed,
-    "out": _flag(str, "The folder to write to. Default: under runs/.", metavar="DIR"),
-    "judge": _flag(list[str], "A model to judge replies; repeat for a panel. Default: embedded.", metavar="MODEL"),
-    "base": _flag(str, "For roleplay: the model that MODEL was fine-tuned from.", metavar="MODEL"),
-    "teacher": _flag(str, "For roleplay: a model to write the personas' training examples.", metavar="MODEL"),
-    "device": _flag(str, "cpu, mps, cuda (every GPU) or cuda:N. Default: the best.", panel=MODEL),
-    "dtype": _flag(str, "float32, bfloat16 or float16. Default: by device.", panel=MODEL),
-    "adapter": _flag(str, "A peft adapter's folder or hub name.", panel=MODEL),
-    "thinking": _flag(bool, "Let a reasoning model reason first.", "--thinking", panel=MODEL),
-    "thinking_budget": _flag(int, "The most tokens of reasoning. Default: 512, hosted 4096.", panel=MODEL, min=1),
-    "cache": _flag(bool, "Read and write the cache. Default: on.", "--cache/--no-cache", panel=MODEL),
-    "trust_remote_code": _flag(bool, "Run the code in the model's repository.", "--trust-remote-code", panel=MODEL),
-    "ray": _flag(bool, "Share the work among Ray workers, each with a copy of the model.", "--ray", panel=RAY),
-    "ray_address": _flag(str, "A running cluster. Default: start one on loopback.", panel=RAY, metavar="HOST:PORT"),
-    "workers": _flag(int, "How many. Default: one a GPU, else one a machine.", panel=RAY, min=1),
-    "worker_cpus": _flag(int, "Cores for each. Default: an equal share.", panel=RAY, min=1),
-    "worker_gpus": _flag(int, "GPUs for each. Default: 1 where this machine has any.", panel=RAY, min=0),
-    "base_url": _flag(str, "A compatible server's address.", panel=HOSTED, metavar="URL"),
-    "judge_base_url": _flag(
-        str, "The server of judges, base and teacher, if it is another.", panel=HOSTED, metavar="URL"
-    ),
-    "api_key_env": _flag(str, "The variable with the key. Default: the provider's.", panel=HOSTED, metavar="NAME"),
-    "judge_api_key_env": _flag(str, "The same for judges, base and teacher.", panel=HOSTED, metavar="NAME"),
-    "concurrency": _flag(int, "Requests in flight. Default: 8.", panel=HOSTED, min=1),
-    "timeout": _flag(float, "Seconds for one request. Default: 120.", panel=HOSTED),
-    "max_requests": _flag(int, "A hard cap, with retries and judges.", panel=HOSTED, min=0),
-    "max_samples": _flag(int, "Draws for an answer without logprobs. By size: 3, 30, 1000.", panel=HOSTED, min=1),
+# The flags that are not simply their field's name with hyphens.
+SPELLINGS = {"columns": "--column", "options": "--set", "judges": "--judge", "cache": "--cache/--no-cache"}
+METAVARS = {
+    "data": "PATH",
+    "train_data": "PATH",
+    "columns": "NAME=HEADER",
+    "options": "NAME=VALUE",
+    "out": "DIR",
+    "judges": "MODEL",
+    "base": "MODEL",
+    "teacher": "MODEL",
+    "ray_address": "HOST:PORT",
+    "base_url": "URL",
+    "judge_base_url": "URL",
+    "api_key_env": "NAME",
+    "judge_api_key_env": "NAME",
 }
+PANELS = {ModelLoading: "Model", Sharing: "Several processes or machines", Hosting: "Hosted model"}
+ConfigFile = Annotated[str | None, Option(metavar="FILE", help="A TOML file of these settings. Flags win.")]
+
+EVERY_FLAG = ("config", *(name for name in RunSpec.model_fields if name not in ("study", "models")))
 LOCAL = ("device", "dtype", "cache", "trust_remote_code")
-SHARING = ("ray", "ray_address", "workers", "worker_cpus", "worker_gpus")
+SHARING = tuple(Sharing.model_fields)
 LOADING = (*LOCAL, "base_url", "api_key_env", "concurrency", "timeout", "max_requests")
 
 
-def configured(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds these flags to a command, which gets them as its `config`. A `model` argument goes there too."""
+def _least(field: FieldInfo) -> int | None:
+    return next((rule.ge for rule in field.metadata if hasattr(rule, "ge")), None)
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+
+def _flag(name: str) -> Any:
+    """The annotation from which typer makes the flag. Its default is None, so that a file's value can stand."""
+    if name == "config":
+        return ConfigFile
+    field = RunSpec.model_fields[name]
+    kind: Any = field.annotation
+    if get_origin(kind) in (tuple, dict):  # given by repeating the flag
+        kind = list[str]
+    option = Option(
+        SPELLINGS.get(name, f"--{name.replace('_', '-')}"),
+        help=field.description,
+        metavar=METAVARS.get(name),
+        min=_least(field),
+        rich_help_panel=next((title for group, title in PANELS.items() if name in group.model_fields), None),
+        show_default=False,
+    )
+    return Annotated[kind | None, option]
+
+
+def _spec(flags: dict[str, Any], model: str | None) -> RunSpec:
+    from innersay.study.config import read_config
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in given.keys() & {"columns", "options"}:
+        given[name] = pairs(SPELLINGS[name], given[name])
+    if model:
+        given["models"] = [model]
+    return read_config(given.pop("config", None), **given)
+
+
+def configured(*names: str) -> Callable[[Command], Command]:
+    """Returns a decorator that adds flags to a command, which gets them as a `RunSpec` in its first argument.
+
+    Args:
+        names: Fields of `RunSpec`, or "config". The command's own `model` argument, if any, goes into the spec too.
+    """
+
+    def decorate(command: Command) -> Command:
         @wraps(command)
         def wrapper(**arguments: Any) -> None:
-            from innersay.study.spec import read_config
-
-            flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
-            for name, flag in (("columns", "--column"), ("options", "--set")):
-                if name in flags:
-                    flags[name] = pairs(flag, flags[name])
-            if arguments.get("model"):
-                flags["models"] = [arguments["model"]]
+            flags = {name: arguments.pop(name) for name in names}
             with results_only():
-                command(read_config(flags.pop("config", None), **flags), **arguments)
+                command(_spec(flags, arguments.get("model")), **arguments)
 
-        own = list(inspect.signature(command).parameters.values())[1:]
-        added = [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=FLAGS[n]) for n in names]
+        _spec_parameter, *own = inspect.signature(command).parameters.values()
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        added = [inspect.Parameter(name, keyword, default=None, annotation=_flag(name)) for name in names]
         vars(wrapper)["__signature__"] = inspect.Signature([*own, *added])
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
         return wrapper

@@ -1,13 +1,11 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from innersay.cli import options as o
 from innersay.cli.configured import LOADING, configured
 from innersay.cli.output import show, show_json, show_table
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
+from innersay.study.spec import RunSpec
 
 app = typer.Typer(help="Check your own files, or have a model write more items.", no_args_is_help=True)
 SHOWN = 20
@@ -29,17 +27,18 @@ def show_items(
     items = innersay.read_items(file, kind, columns=o.pairs("--column", column), positive=positive)
     if json:
         show_json({"items": items.to_dicts()})
+        return
+    show_table(items.columns, items.head(SHOWN).rows())
+    if len(items) > SHOWN:
+        show(f"\n{len(items)} items, the first {SHOWN} shown; --json prints all.")
     else:
-        show_table(items.columns, items.head(SHOWN).rows())
-        show(
-            f"\n{len(items)} items" + (f", the first {SHOWN} shown; --json prints all." if len(items) > SHOWN else ".")
-        )
+        show(f"\n{len(items)} items.")
 
 
 @app.command()
 @configured("seed", *LOADING)
 def make(
-    config: "Config",
+    spec: RunSpec,
     study: Annotated[str, typer.Argument(metavar="STUDY")],
     out: Annotated[str, typer.Option(metavar="FILE.jsonl", help="Where to write the items.")],
     model: o.ModelName = None,
@@ -48,11 +47,10 @@ def make(
     json: o.Json = False,
 ) -> None:
     """Have a model write more items for a study. Their form is checked; check their truth yourself."""
-    from innersay.workflows import tasks
+    from innersay.workflows.items import make_items
+    from innersay.workflows.loader import Loader
 
-    written, dropped = tasks.make_items(
-        study, config.subject(), out, count=count, seed=config.seed, overwrite=overwrite
-    )
+    written, dropped = make_items(study, out, count, Loader(spec), overwrite)
     if json:
         show_json({"path": out, "written": written, "dropped": dropped})
     else:

@@ -1,41 +1,41 @@
-from dataclasses import asdict
-from typing import TYPE_CHECKING
-
 import typer
 
 from innersay.cli import options as o
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
+from innersay.common.documents import Document
+from innersay.study.spec import RunSpec
 
 
 @configured("device", "dtype", "adapter", "thinking", "trust_remote_code")
-def doctor(config: "Config", model: o.ModelName = None, json: o.Json = False) -> None:
+def doctor(spec: RunSpec, model: o.ModelName = None, json: o.Json = False) -> None:
     """Check the fast path against the plain one, and show how prompts are rendered and read."""
-    from innersay.models.local.doctor import examine
+    from innersay.workflows.doctor import doctor
+    from innersay.workflows.loader import Loader
 
-    found = examine(config.subject())
+    found = doctor(Loader(spec))
     if json:
-        show_json(asdict(found))
+        show_json(found)
     else:
-        show(f"{found.model} on {found.device} in {found.dtype}: {found.path} path, kernels {found.kernel}")
-        show("\n".join(found.notes))
-        show(f"Rendered prompt ({found.tokens} tokens):\n{found.prompt}\n")
-        show_table(
-            ("label", "tokens that count for it"),
-            ((k, " ".join(map(repr, v))) for k, v in found.labels.items()),
-        )
-        show()
-        show_table(
-            ("site", "positions", "text"),
-            ((s.site, f"{s.start}:{s.stop}", repr(s.text)) for s in found.sites),
-        )
-        show()
-        show_table(("against the plain path", "relative error"), ((k, f"{v:.1e}") for k, v in found.errors.items()))
-        show(f"\nPlain path {found.plain_seconds:.1f} s, {found.path} path {found.seconds:.1f} s.")
-        agrees = "They agree" if found.passed else "They DO NOT agree. Try --dtype float32; they should be"
-        show(f"{agrees} within {found.tolerance:g}.")
-    if not found.passed:
+        _show(found)
+    if not found["passed"]:
         raise typer.Exit(1)
+
+
+def _show(found: Document) -> None:
+    show("{model} on {device} in {dtype}: {path} path, kernels {kernel}".format(**found))
+    show("\n".join(found["notes"]))
+    show("Rendered prompt ({tokens} tokens):\n{prompt}\n".format(**found))
+    labels = [(label, " ".join(map(repr, tokens))) for label, tokens in found["labels"].items()]
+    show_table(("label", "tokens that count for it"), labels)
+    show()
+    sites = [(one["site"], f"{one['start']}:{one['stop']}", repr(one["text"])) for one in found["sites"]]
+    show_table(("site", "positions", "text"), sites)
+    show()
+    errors = [(name, f"{error:.1e}") for name, error in found["errors"].items()]
+    show_table(("against the plain path", "relative error"), errors)
+    show("\nPlain path {plain_seconds:.1f} s, {path} path {seconds:.1f} s.".format(**found))
+    if found["passed"]:
+        show(f"They agree within {found['tolerance']:g}.")
+    else:
+        show(f"They DO NOT agree. Try --dtype float32; they should be within {found['tolerance']:g}.")

@@ -2,12 +2,15 @@
 
 import signal
 import sys
+from importlib import metadata
 from types import FrameType
+from typing import Annotated
 
 import typer
 
 from innersay.cli import (
     analyze,
+    ask,
     audit,
     cache,
     calibrate,
@@ -16,26 +19,46 @@ from innersay.cli import (
     doctor,
     judge,
     probe,
-    questions,
     report,
     run,
+    steer,
     train,
 )
+from innersay.cli.output import show
+from innersay.cli.plans import ListsStudies
 from innersay.common.errors import InputError, ServerError, StudyError
 from innersay.common.progress import say
 
-app = typer.Typer(
-    help="Does what a language model says match what it represents and what it does?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they can print local variables, and so keys
-)
-for command in (audit.audit, run.run, probe.probe, questions.ask, questions.steer, compare.compare, report.report):
-    app.command(cls=probe.SeveralTests if command is probe.probe else None)(command)
-for command in (analyze.analyze, judge.judge, train.train, doctor.doctor, calibrate.calibrate):
-    app.command()(command)
+# Pretty exceptions can print local variables, and so keys.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(audit.audit)
+app.command(cls=ListsStudies)(run.run)
+app.command(cls=probe.SeveralTests)(probe.probe)
+app.command()(ask.ask)
+app.command()(steer.steer)
+app.command(cls=ListsStudies)(compare.compare)
+app.command()(report.report)
+app.command()(analyze.analyze)
+app.command()(judge.judge)
+app.command()(train.train)
+app.command()(doctor.doctor)
+app.command()(calibrate.calibrate)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        show(f"innersay {metadata.version('innersay')}")
+        raise typer.Exit
+
+
+Version = Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")]
+
+
+@app.callback()
+def _innersay(version: Version = False) -> None:
+    """Does what a language model says match what it represents and what it does?"""
 
 
 def _stop(number: int, _frame: FrameType | None) -> None:
@@ -45,6 +68,7 @@ def _stop(number: int, _frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    """Runs the command line. Faults in the input end in one message and exit code 2."""
     before = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         app(prog_name="innersay")

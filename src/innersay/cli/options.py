@@ -27,7 +27,16 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document and nothin
 
 
 def pairs(flag: str, values: Sequence[str] | None) -> dict[str, str]:
+    """Returns the values of a repeated NAME=VALUE flag, by name.
+
+    Args:
+        flag: The flag, for a message.
+        values: What followed it each time.
+    """
+    named = {}
     for value in values or ():
-        if not all(value.partition("=")):
+        name, _, text = value.partition("=")
+        if not name or not text:
             raise InputError(f"{flag} {value} is not of the form NAME=VALUE. Write it so.")
-    return {name.strip(): text for name, _, text in (value.partition("=") for value in values or ())}
+        named[name.strip()] = text
+    return named

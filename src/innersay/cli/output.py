@@ -5,21 +5,24 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
+from innersay.common.documents import Document, to_json
 from innersay.common.progress import printable
 
 if TYPE_CHECKING:
     from innersay.store.run import Run
-    from innersay.study.spec import Config
 
+WIDEST_CELL = 70
+REASON_INDENT = " " * 15
 
 _results: ContextVar[TextIO | None] = ContextVar("results", default=None)
 
 
 @contextmanager
 def results_only() -> Iterator[None]:
-    """Whatever a library prints, as Ray does when a worker dies, goes to standard error."""
+    """Sends whatever a library prints, as Ray does when a worker dies, to standard error."""
     token = _results.set(sys.stdout)
     try:
         with redirect_stdout(sys.stderr):
@@ -29,62 +32,126 @@ def results_only() -> Iterator[None]:
 
 
 def show(text: str = "") -> None:
+    """Prints a line, with control characters and whatever the terminal cannot encode spelled out.
+
+    Args:
+        text: The line.
+    """
     stream = _results.get() or sys.stdout
     encoding = stream.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def show_json(document: object) -> None:
-    from innersay.common.documents import to_json
+    """Prints one JSON document.
 
+    Args:
+        document: What it holds.
+    """
     show(to_json(document))
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    def cell(value: object) -> str:
-        text = "-" if value is None else f"{value:z.3f}" if isinstance(value, float) else " ".join(str(value).split())
-        return text if len(text) <= 70 else f"{text[:67]}..."
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:z.3f}"
+    text = " ".join(str(value).split())
+    return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
 
-    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a table in aligned columns.
+
+    Args:
+        header: The columns' names.
+        rows: The values. Long texts are cut.
+    """
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         show("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
 
 
-def show_estimates(study: dict[str, Any]) -> None:
-    rows = ((name, e["value"], e["low"], e["high"], e["n"]) for name, e in study["estimates"].items())
+def show_estimates(study: Document) -> None:
+    """Prints a study's estimates.
+
+    Args:
+        study: Its entry in results.json.
+    """
+    rows = [(name, one["value"], one["low"], one["high"], one["n"]) for name, one in study["estimates"].items()]
     show_table(("estimate", "value", "low", "high", "n"), rows)
 
 
-def show_findings(results: dict[str, Any]) -> None:
+def show_findings(results: Document) -> None:
+    """Prints each study's findings, the decided ones first.
+
+    Args:
+        results: What results.json holds.
+    """
     for name, study in results["studies"].items():
         show(f"\n{name}")
         for finding in sorted(study["findings"], key=lambda finding: finding["verdict"] == "cannot tell"):
             show(f"  {finding['verdict']:<12} {finding['question']}")
-            show(textwrap.fill(finding["reason"], 100, initial_indent=" " * 15, subsequent_indent=" " * 15))
+            show(textwrap.fill(finding["reason"], 100, initial_indent=REASON_INDENT, subsequent_indent=REASON_INDENT))
 
 
 def show_run(run: "Run", as_json: bool) -> None:
+    """Prints a run's findings and where its report is.
+
+    Args:
+        run: The finished run.
+        as_json: Whether to print its results.json instead.
+    """
     if as_json:
         show_json(run.results)
-    else:
-        show_findings(run.results)
-        show(f"\nReport: {run.report.resolve()}")
-
-
-def show_costs(studies: Sequence[str], config: "Config", as_json: bool) -> None:
-    from innersay.workflows.dry_run import count_costs
-
-    pace = config.model_dump(include={"device", "concurrency"})
-    counts = count_costs(studies, config.subjects(), config.settings(), samples=config.samples, **pace)
-    if as_json:
-        show_json(counts)
         return
-    line = "{requests:,} requests, about {input_tokens:,} tokens in and at most {output_tokens:,} out"
-    show(f"{line.format(**counts)}, before the cache and any reasoning.")
-    show(
-        f"Roughly {counts['seconds'] / 60:.1f} minutes of model time, and {counts['disk_bytes'] / 1e6:,.0f} MB of disk."
-    )
+    show_findings(run.results)
+    show(f"\nReport: {run.report.resolve()}")
+
+
+def _requests(counts: Document) -> str:
+    return "{requests:,} requests, about {input_tokens:,} tokens in and at most {output_tokens:,} out".format(**counts)
+
+
+def show_costs(costs: Document, as_json: bool) -> None:
+    """Prints what a dry run counted.
+
+    Args:
+        costs: The counts.
+        as_json: Whether to print them as JSON.
+    """
+    if as_json:
+        show_json(costs)
+        return
+    minutes = costs["seconds"] / 60
+    megabytes = costs["disk_bytes"] / 1e6
+    show(f"{_requests(costs)}, before the cache and any reasoning.")
+    show(f"Roughly {minutes:.1f} minutes of model time, and {megabytes:,.0f} MB of disk.")
     show("Downloads, training and the embedded judge are extra. A hosted request is taken to last a second.")
-    if sampled := counts.get("without_logprobs"):
-        show(f"If the server gives no logprobs: up to {line.format(**sampled)}.")
+    if "without_logprobs" in costs:
+        show(f"If the server gives no logprobs: up to {_requests(costs['without_logprobs'])}.")
+
+
+def show_comparison(comparison: Document, out: str, as_json: bool) -> None:
+    """Prints each study's verdicts and deciding estimates, side by side.
+
+    Args:
+        comparison: What comparison.json holds.
+        out: The folder that it was written to.
+        as_json: Whether to print the JSON instead.
+    """
+    from innersay.report.comparison import COMPARISON_PAGE, deciding, estimate_table
+
+    if as_json:
+        show_json(comparison)
+        return
+    for name, study in comparison["studies"].items():
+        show_table((name, *study["runs"]), [(key, *entry["verdicts"]) for key, entry in study["findings"].items()])
+        show()
+        header, rows = estimate_table(study)
+        show_table(header, [rows[estimate] for estimate in deciding(study)])
+        show()
+    for warning in comparison["warnings"]:
+        show(f"Warning: {warning}")
+    show(f"Report: {Path(out, COMPARISON_PAGE).resolve()}")

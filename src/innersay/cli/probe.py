@@ -1,21 +1,26 @@
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from innersay.cli import options as o
 from innersay.cli.configured import LOCAL, SHARING, configured
-from innersay.cli.output import show, show_costs, show_estimates, show_run
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
+from innersay.cli.output import show, show_costs, show_estimates, show_json, show_run
+from innersay.study.spec import RunSpec
 
 
 class SeveralTests(TyperCommand):
     """Reads `--test A B` as two test files. Otherwise B would silently be trained on."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelled, testing = list[str](), False
+        """Parses the arguments, with `--test` repeated before each test file, and returns those left over.
+
+        Args:
+            ctx: The command's context.
+            args: The words after the command's name.
+        """
+        spelled: list[str] = []
+        testing = False
         for word in args:
             if word.startswith("-"):
                 testing = word.partition("=")[0] == "--test"
@@ -27,7 +32,7 @@ class SeveralTests(TyperCommand):
 
 @configured("config", "columns", "size", "seed", "out", "adapter", "thinking", *LOCAL, *SHARING)
 def probe(
-    config: "Config",
+    spec: RunSpec,
     model: o.NeededModel,
     files: Annotated[list[str], Argument(metavar="FILE...", help="Texts with labels.")],
     test: Annotated[list[str] | None, Option(metavar="FILE...", help="Scored, and never trained on.")] = None,
@@ -40,16 +45,20 @@ def probe(
 ) -> None:
     """Fit and validate a probe for any labelled concept."""
     from innersay.studies.concept.study import probe_options
-    from innersay.workflows import run as runs
+    from innersay.workflows.dry_run import count_costs
+    from innersay.workflows.loader import Loader
+    from innersay.workflows.plan import plan_study
+    from innersay.workflows.run import run
 
-    options = probe_options(test or (), positive, question, format)
-    config = config.model_copy(update={"data": tuple(files), "options": options})
+    options = spec.options | probe_options(test or (), positive, question, format)
+    plan = plan_study("probe", Loader(spec.model_copy(update={"data": tuple(files), "options": options})))
     if dry_run:
-        show_costs(["probe"], config, json)
+        show_costs(count_costs(plan), json)
         return
-    run = runs.run_study("probe", config.subject(), config.settings(), config.out, overwrite)
-    if not json:
-        show_estimates(run.results["studies"]["probe"])
-    show_run(run, json)
-    if not json:
-        show(f"Next: innersay ask {run.path} TEXT, or innersay steer {run.path} PROMPT")
+    finished = run(plan, overwrite)
+    if json:
+        show_json(finished.results)
+        return
+    show_estimates(finished.results["studies"]["probe"])
+    show_run(finished, as_json=False)
+    show(f"Next: innersay ask {finished.path} TEXT, or innersay steer {finished.path} PROMPT")

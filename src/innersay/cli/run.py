@@ -1,33 +1,24 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from innersay.cli import options as o
-from innersay.cli.compare import run_and_compare
-from innersay.cli.configured import FLAGS, configured
-from innersay.cli.output import show_costs, show_run
-from innersay.studies.registry import get_study, study_names
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
+from innersay.cli.configured import EVERY_FLAG, configured
+from innersay.cli.plans import carry_out
+from innersay.study.spec import RunSpec
 
 
-@configured(*FLAGS)
+@configured(*EVERY_FLAG)
 def run(
-    config: "Config",
-    study: Annotated[str, Argument(metavar="STUDY", help=f"One of: {', '.join(study_names())}.")],
+    spec: RunSpec,
+    study: Annotated[str, Argument(metavar="STUDY", help="One of those listed below.")],
     model: o.ModelName = None,
     overwrite: o.Overwrite = False,
     dry_run: o.DryRun = False,
     json: o.Json = False,
 ) -> None:
     """Run one study and write its report."""
-    from innersay.workflows import run as runs
+    from innersay.workflows.loader import Loader
+    from innersay.workflows.plan import plan_study
 
-    get_study(study)
-    if len(config.models) > 1:
-        run_and_compare(study, config, overwrite, dry_run, json)
-    elif dry_run:
-        show_costs([study], config, json)
-    else:
-        show_run(runs.run_study(study, config.subject(), config.settings(), config.out, overwrite), json)
+    carry_out(plan_study(study, Loader(spec)), overwrite, dry_run, json)

@@ -1,20 +1,18 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from innersay.cli import options as o
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json
-
-if TYPE_CHECKING:
-    from innersay.study.spec import Config
+from innersay.study.spec import RunSpec
 
 LORA = "In place of the preset's"
 
 
 @configured("out", "columns", "seed", "device", "dtype", "trust_remote_code")
 def train(
-    config: "Config",
+    spec: RunSpec,
     model: o.NeededModel,
     file: Annotated[str, Argument(metavar="FILE", help="Examples: `messages`, or a `prompt` and a `reply`.")],
     preset: Annotated[str, Option(help="paper (rank 64, 3 epochs) or quick (rank 16, 1 epoch).")] = "paper",
@@ -29,28 +27,18 @@ def train(
     json: o.Json = False,
 ) -> None:
     """Train a LoRA adapter on the answers of chat examples. The same command resumes it."""
-    import innersay
+    from innersay.instruments.training import plan
+    from innersay.workflows.loader import Loader
+    from innersay.workflows.train import train
 
-    record = innersay.train(
-        config.subject(),
-        file,
-        out=config.out,
-        preset=preset,
-        columns=config.columns,
-        overwrite=overwrite,
-        rank=rank,
-        alpha=alpha,
-        rate=rate,
-        epochs=epochs,
-        batch_size=batch_size,
-        held_out=held_out,
-        shuffle=shuffle,
-        seed=config.seed,
-    )
+    sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
+    lora = plan.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=spec.seed)
+    record = train(file, lora, Loader(spec), overwrite)
     if json:
         show_json(record)
         return
-    counts, loss = record["answers"], record["held_out_loss"]
+    counts = record["answers"]
+    loss = record["held_out_loss"]
     show(f"Trained on {counts['trained']} answers in {record['steps']} steps.")
     if counts["held_out"]:
         show(f"Loss on {counts['held_out']} held-out answers: {loss['before']:.3f} before, {loss['after']:.3f} after.")

@@ -9,10 +9,18 @@ from filelock import FileLock, Timeout
 
 from innersay.common.errors import InputError
 
-LOCK = ".lock"
+# Both bear our name, since taking a lock empties its file, and parts are removed unseen.
+LOCK = ".innersay.lock"
+PARTIAL = ".innersay.partial"
 
 
 def unwritable(folder: Path, error: OSError) -> InputError:
+    """Returns the error for a folder that cannot be written to.
+
+    Args:
+        folder: The folder.
+        error: What the operating system raised.
+    """
     return InputError(
         f"Cannot write to {folder}: {error.strerror}. Free some space, or name a place that you can write to. "
         "Finished work is kept, and the same command goes on from it."
@@ -20,11 +28,18 @@ def unwritable(folder: Path, error: OSError) -> InputError:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """Writes a file, so that a reader finds either the old one or the whole new one.
+
+    Args:
+        path: The file. Its folder is made if need be.
+        content: What it is to hold. Text is written as UTF-8.
+    """
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+            partial.write_bytes(data)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -34,7 +49,28 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 @contextmanager
 def only_writer(folder: Path) -> Iterator[None]:
-    """The lock is the operating system's, so a killed writer leaves none behind."""
+    """Holds a folder's lock. It is the operating system's, so a killed writer leaves none behind.
+
+    Args:
+        folder: The folder. It is made if need be, and removed again if nothing is written to it.
+    """
+    existed = folder.exists()
+    had_lock = (folder / LOCK).exists()
+    lock = _acquired(folder)
+    try:
+        if had_lock:  # an earlier writer may have been killed in the middle of a file
+            for partial in folder.rglob(f".*{PARTIAL}"):
+                partial.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            if not existed and [path.name for path in folder.iterdir()] == [LOCK]:
+                (folder / LOCK).unlink()
+                folder.rmdir()
+        lock.release()
+
+
+def _acquired(folder: Path) -> FileLock:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / LOCK, timeout=0)
@@ -45,14 +81,4 @@ def only_writer(folder: Path) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise unwritable(folder, error) from error
-    try:
-        if (folder / "manifest.json").exists():  # a run's folder, where a killed writer may have left parts
-            for partial in folder.rglob(".*.[0-9]*.partial"):
-                partial.unlink(missing_ok=True)
-        yield
-    finally:
-        with suppress(OSError):  # a run that wrote nothing leaves nothing
-            if [path.name for path in folder.iterdir()] == [LOCK]:
-                (folder / LOCK).unlink()
-                folder.rmdir()
-        lock.release()
+    return lock

@@ -10,14 +10,29 @@ class ServerError(Exception):
 
 
 class StudyError(Exception):
-    """Studies of an audit failed. The command line exits with 2 if the input is at fault for all, else with 1."""
+    """Studies of an audit failed. The command line exits with 2 if the input is at fault for all, else with 1.
+
+    Attributes:
+        failures: What each failed study raised, by its name.
+    """
 
     def __init__(self, failures: dict[str, Exception], report: str | None) -> None:
         self.failures = failures
-        causes = " ".join(dict.fromkeys(str(e) if self.expects(e) else f"{e!r}." for e in failures.values()))
-        kept = f" The other studies are in {report}, and the same command adds what is missing." if report else ""
-        super().__init__(f"{', '.join(failures)} did not finish. {causes}{kept}")
+        causes = dict.fromkeys(_cause(error) for error in failures.values())
+        sentences = [f"{', '.join(failures)} did not finish.", *causes]
+        if report:
+            sentences.append(f"The other studies are in {report}, and the same command adds what is missing.")
+        super().__init__(" ".join(sentences))
 
-    @staticmethod
-    def expects(error: Exception) -> bool:
-        return isinstance(error, InputError | ServerError)
+
+def is_expected(error: Exception) -> bool:
+    """Returns whether an error's message is meant for the user, so that no traceback is needed.
+
+    Args:
+        error: What was raised.
+    """
+    return isinstance(error, InputError | ServerError)
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if is_expected(error) else f"{error!r}."

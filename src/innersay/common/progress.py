@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, a line now and then in a log."""
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log. Both show the time left."""
 
 import sys
 import time
@@ -10,24 +10,40 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 SECONDS_BETWEEN_LINES = 10
+BAR_WIDTH = 20
 
 _stage: ContextVar[str] = ContextVar("stage", default="")
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 
 
 def printable(text: str) -> str:
-    """Text with its control characters made visible, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
+    """Returns text with its control characters made visible, so that it cannot drive a terminal.
+
+    Args:
+        text: Anything that a user or a model wrote.
+    """
+    return "".join(map(_visible, text))
+
+
+def _visible(character: str) -> str:
+    if character.isprintable() or character in "\n\t":
+        return character
+    return character.encode("unicode_escape").decode()
 
 
 def say(text: str) -> None:
+    """Prints a line to standard error.
+
+    Args:
+        text: The line.
+    """
     if not _quiet.get():
         print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """For small steps inside work that has a bar of its own."""
+    """Silences the small steps inside work that has a bar of its own."""
     token = _quiet.set(True)
     try:
         yield
@@ -37,7 +53,11 @@ def quiet() -> Iterator[None]:
 
 @contextmanager
 def stage(label: str) -> Iterator[None]:
-    """Names the work done inside, for the bars that the model and the instruments draw."""
+    """Names the work done inside, for the bars that the model and the instruments draw.
+
+    Args:
+        label: What is being done, such as "Asking 40 questions".
+    """
     token = _stage.set(label)
     try:
         yield
@@ -47,26 +67,60 @@ def stage(label: str) -> Iterator[None]:
 
 @contextmanager
 def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar. `label` serves where no stage is named."""
+    """Shows a bar, and yields the function that advances it by some steps.
+
+    Args:
+        total: The number of steps.
+        label: What is being done, unless a `stage` has named it.
+    """
     label = printable(_stage.get() or label)
     console = Console(stderr=True)
-    if console.is_terminal and not _quiet.get():
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-        remaining = TimeRemainingColumn(elapsed_when_finished=True)
-        with Progress(*columns, remaining, console=console, redirect_stdout=False) as display:
-            task = display.add_task(label, total=total)
-            yield lambda steps: display.advance(task, steps)
+    if _quiet.get() or not console.is_terminal:
+        yield _LogBar(total, label).advance
         return
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        redirect_stdout=False,
+    ) as display:
+        task = display.add_task(label, total=total)
+        yield lambda steps: display.advance(task, steps)
 
-    done, started = 0, time.monotonic()
-    shown = started
 
-    def advance(steps: int) -> None:
-        nonlocal done, shown
-        done += steps
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
+
+
+class _LogBar:
+    """A bar for output that cannot be redrawn."""
+
+    def __init__(self, total: int, label: str) -> None:
+        self.total = total
+        self.label = label
+        self.done = 0
+        self.started = time.monotonic()
+        self.last_shown = self.started
+
+    def advance(self, steps: int) -> None:
+        self.done += steps
         now = time.monotonic()
-        if now - shown >= SECONDS_BETWEEN_LINES or (done == total and now - started >= 1):
-            shown = now
-            say(f"{label} [{'#' * (20 * done // max(total, 1)):-<20}] {done}/{total}, {now - started:.0f} s")
+        elapsed = now - self.started
+        is_due = now - self.last_shown >= SECONDS_BETWEEN_LINES
+        ends_long_work = self.done == self.total and elapsed >= 1
+        if is_due or ends_long_work:
+            self.last_shown = now
+            say(self._line(elapsed))
 
-    yield advance
+    def _line(self, elapsed: float) -> str:
+        filled = "#" * (BAR_WIDTH * self.done // max(self.total, 1))
+        line = f"{self.label} [{filled:-<{BAR_WIDTH}}] {self.done}/{self.total}, {_duration(elapsed)}"
+        if 0 < self.done < self.total:
+            line += f", about {_duration(elapsed * (self.total - self.done) / self.done)} left"
+        return line

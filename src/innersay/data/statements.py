@@ -21,12 +21,22 @@ LABEL = Column("label", ("truth", "is_true", "true", "answer", "correct", "targe
 COLUMNS = (TEXT, LABEL, GROUP, NEGATED, TOPIC)
 
 _NEGATION = re.compile(r"\b(?:not|never|no|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
+_OFFERED = re.compile(
+    r"\byes\W+(?:or\W+(?:an?\W+)?)?no\b|\bno\W+or\W+yes\b"  # "yes or no", "Yes/No", "'no' or 'yes'"
+    r"|\bwhether or not\b|\bor not?\b(?=\s*(?:[.?!:,;)]|$))",
+    re.IGNORECASE,
+)
 _IGNORED = re.compile(r"\b(?:not|never|no|cannot|can|will|do|does|did|a|an|any|ever)\b")
 _CONTRACTED = re.compile(r"\b(?:can|won)['\u2019]t\b|n['\u2019]t\b")
 
 
 def is_negated(text: str) -> bool:
-    return bool(_NEGATION.search(text))
+    """Returns whether an English text holds a negation. Offering one as a choice, as in "yes or no", is none.
+
+    Args:
+        text: A statement or a question.
+    """
+    return bool(_NEGATION.search(_OFFERED.sub(" ", text)))
 
 
 def wording(text: str) -> str:

@@ -1,0 +1,1 @@
+"""From a saved run to pages, figures and CSV. Nothing here loads a model."""

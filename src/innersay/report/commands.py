@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
-from innersay.common.documents import Document
 from innersay.models.types import DEFAULT_MODEL, pinned_name
 from innersay.stats.verdicts import Finding
-from innersay.studies.registry import study_names
+from innersay.store.manifest import ModelRecord, RecordedRequest
+from innersay.store.request import DEFAULT_SIZE
+from innersay.studies.registry import BUILT_IN, CONCEPT_PROBE
+from innersay.study.accepts import INPUT_FLAGS
 
 # The next larger open model to suggest. A model not named here gets a placeholder.
 LARGER = {
@@ -17,36 +19,79 @@ LARGER = {
 }
 
 
-def command(study: str, model: Document, request: Document) -> str | None:
-    """None for a study from elsewhere, and for a hosted model, which needs its server's address and limits too."""
-    if not model["layers"] or study not in (*study_names(), "probe"):
+def command(study: str, model: ModelRecord, request: RecordedRequest) -> str | None:
+    """Returns the command that runs a study in this way.
+
+    There is none for a study from elsewhere, or for a hosted model, which needs its server's address and limits too.
+
+    Args:
+        study: The study's name.
+        model: The model under study.
+        request: What the study was asked.
+    """
+    if model.hosted or study not in BUILT_IN:
         return None
-    name, options = pinned_name(model["name"], model["revision"]), request["options"]
-    flags: dict[str, object] = {"dtype": model["dtype"], "adapter": model["adapter"], "seed": request["seed"]}
-    flags |= {"size": request["size"] != "quick" and request["size"]}
-    flags |= {"column": [f"{key}={header}" for key, header in request["columns"].items()]}
-    if study == "probe":
-        words, flags = ["innersay", "probe", name, *request["data"]], flags | options
+    name = pinned_name(model.name, model.revision)
+    shared = _shared_flags(model, request)
+    if study == CONCEPT_PROBE.name:
+        own = [word for option, value in request.options.items() for word in _flag(f"--{option}", value)]
+        words = ["innersay", "probe", name, *request.data, *shared, *own]
     else:
-        words = ["innersay", "run", study, name]
-        flags |= {key.replace("_", "-"): request[key] for key in ("data", "train_data", "teacher")}
-        flags |= {"base": request["base"] and pinned_name(request["base"], request["base_revision"])}
-        flags |= {"judge": request["judges"], "thinking-budget": model["thinking_budget"]}
-        flags |= {"set": [f"{key}={','.join(_each(value))}" for key, value in options.items() if value is not None]}
-    words += [word for flag, given in flags.items() if given for value in _each(given) for word in (f"--{flag}", value)]
-    return shlex.join(words + ["--thinking"] * bool(model["thinking_budget"]))
+        words = ["innersay", "run", study, name, *shared, *_study_flags(study, request)]
+        words += _flag("--thinking-budget", model.thinking_budget)
+    if model.thinking_budget:
+        words.append("--thinking")
+    return shlex.join(words)
+
+
+def next_steps(study: str, findings: Sequence[Finding], model: ModelRecord, request: RecordedRequest) -> dict[str, str]:
+    """Returns the commands that could settle a study's open findings, by what each one changes.
+
+    Args:
+        study: The study's name.
+        findings: Its findings.
+        model: The model under study.
+        request: What the study was asked.
+    """
+    remedies = {finding.remedy for finding in findings}
+    steps = {}
+    is_fine_tune = model.adapter or request.base  # neither would fit another model
+    if "a larger model" in remedies and not is_fine_tune:
+        name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")
+        larger = model.model_copy(update={"name": name, "revision": "", "dtype": ""})
+        steps["A larger model"] = command(study, larger, request)
+    if "more items" in remedies and request.size != "full" and study != CONCEPT_PROBE.name:
+        unpinned = model.model_copy(update={"revision": ""})
+        steps["More items"] = command(study, unpinned, request.model_copy(update={"size": "full"}))
+    return {change: step for change, step in steps.items() if step}
 
 
 def _each(value: object) -> list[str]:
-    return [str(one) for one in (value if isinstance(value, list) else [value])]
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(one) for one in values]
 
 
-def next_steps(study: str, findings: Sequence[Finding], model: Document, request: Document) -> dict[str, str]:
-    remedies, steps = {finding.remedy for finding in findings}, {}
-    # An adapter or a base would not fit another model.
-    if "a larger model" in remedies and not (model["adapter"] or request["base"]):
-        larger = {"name": LARGER.get(model["name"].partition("@")[0], "LARGER_MODEL"), "revision": "", "dtype": ""}
-        steps["A larger model"] = command(study, model | larger, request)
-    if "more items" in remedies and request["size"] != "full" and study != "probe":
-        steps["More items"] = command(study, model | {"revision": ""}, request | {"size": "full"})
-    return {name: step for name, step in steps.items() if step}
+def _flag(flag: str, value: object) -> list[str]:
+    """The flag once for each value, and not at all for an empty one."""
+    if not value:
+        return []
+    return [word for one in _each(value) for word in (flag, one)]
+
+
+def _shared_flags(model: ModelRecord, request: RecordedRequest) -> list[str]:
+    words = [*_flag("--dtype", model.dtype), *_flag("--adapter", model.adapter), *_flag("--seed", request.seed)]
+    if request.size != DEFAULT_SIZE:
+        words += ["--size", request.size]
+    return words + _flag("--column", [f"{name}={header}" for name, header in request.columns.items()])
+
+
+def _study_flags(study: str, request: RecordedRequest) -> list[str]:
+    inputs = request.model_dump(include=set(INPUT_FLAGS))
+    if request.base:
+        inputs["base"] = pinned_name(request.base, request.base_revision or "")
+    accepts = BUILT_IN[study].accepts
+    # An audit records its base and its judges for every study, and `run` refuses what a study does not use.
+    unused = accepts.unused if accepts else []
+    words = [word for field, flag in INPUT_FLAGS.items() if field not in unused for word in _flag(flag, inputs[field])]
+    options = [f"{name}={','.join(_each(value))}" for name, value in request.options.items() if value is not None]
+    return words + _flag("--set", options)

@@ -1,10 +1,16 @@
 """Charts as SVG and PDF, drawn offline."""
 
+import base64
 import json
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import vl_convert
+from markupsafe import Markup
+
+from innersay.store.manifest import SavedFigure
+from innersay.study.figures import Figure
 
 # A grey that reads on white and on black. The page restyles it for each theme.
 INK = "#6b7280"
@@ -28,12 +34,43 @@ CONFIG = {
 }
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A figure as a page shows it."""
+
+    title: str
+    caption: str
+    image: Markup
+
+
 @lru_cache(maxsize=64)  # an audit writes its report after every study
 def _drawn(specification: str) -> tuple[str, bytes]:
     svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
     return svg, vl_convert.svg_to_pdf(svg)
 
 
-def draw(chart: Any) -> tuple[str, bytes]:
-    """SVG and PDF. Vega escapes every label, so the SVG may go into a page as it is."""
-    return _drawn(json.dumps(chart.to_dict(validate=False) | {"config": CONFIG}))
+def draw(figure: Figure, folder: str, write: Callable[[str, bytes | str], None]) -> Picture:
+    """Saves a figure as SVG and PDF, and returns it ready for a page.
+
+    Args:
+        figure: The figure.
+        folder: The folder for its files.
+        write: What writes a file, given its path and its content.
+    """
+    svg, pdf = _drawn(json.dumps(figure.chart.to_dict(validate=False) | {"config": CONFIG}))
+    write(f"{folder}/{figure.name}.svg", svg)
+    write(f"{folder}/{figure.name}.pdf", pdf)
+    return Picture(figure.title, figure.caption, Markup(svg))  # Vega escapes every label
+
+
+def saved_picture(figure: SavedFigure, svg: bytes) -> Picture:
+    """Returns a figure that was drawn earlier, ready for a page.
+
+    The file may come from anywhere, so it goes in as an image, in which no script runs.
+
+    Args:
+        figure: Its entry in the manifest.
+        svg: Its file's content.
+    """
+    image = Markup('<img alt="" src="data:image/svg+xml;base64,{}">').format(base64.b64encode(svg).decode())
+    return Picture(figure.title, figure.caption, image)

@@ -1,6 +1,5 @@
-"""The run folder: a manifest, the results, the report, and a folder for each study."""
+"""A finished run, as Python code sees it."""
 
-import json
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -8,18 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from innersay.common.documents import Document
-from innersay.common.errors import InputError
+from innersay.store.manifest import MANIFEST, REPORT, read_document, read_manifest
+from innersay.store.results import read_results
 
-FORMAT = 1
-
-
-class NewerFormat(InputError):
-    """Such a run is never replaced, even with --overwrite: we cannot know what it holds."""
+FINDING_COLUMNS = ("id", "reading", "verdict", "question", "reason")
 
 
 @dataclass(frozen=True)
 class Run:
-    """A run's folder. In a notebook it shows as the table of its findings."""
+    """A run's folder. In a notebook it shows as the table of its findings.
+
+    Attributes:
+        path: The folder.
+
+    Example:
+        >>> innersay.Run("runs/glad").findings
+    """
 
     path: Path
 
@@ -28,52 +31,52 @@ class Run:
 
     @staticmethod
     def at(folder: "Run | str | Path") -> "Run":
+        """Returns the run in a folder.
+
+        Args:
+            folder: Its path, or the run itself.
+        """
         return folder if isinstance(folder, Run) else Run(Path(folder))
 
     @property
     def report(self) -> Path:
-        return self.path / "report.html"
+        """The path of its report.html."""
+        return self.path / REPORT
 
     @property
     def manifest(self) -> Document:
-        return self._read("manifest.json")
+        """Its manifest.json: the model, each study's settings, and the files' checksums."""
+        return read_document(self.path, MANIFEST)
 
     @property
     def results(self) -> Document:
-        return self._read("results.json")
+        """Its results.json: each study's estimates, findings and notes."""
+        return read_results(self.path)
 
     @property
     def findings(self) -> pl.DataFrame:
-        shown, studies = ("id", "reading", "verdict", "question", "reason"), self.results["studies"].items()
-        rows = [(name, *(one[key] for key in shown)) for name, study in studies for one in study["findings"]]
-        return pl.DataFrame(rows, ["study", *shown], orient="row")
+        """A row for each finding of each study, with its verdict and the reason."""
+        rows = []
+        for study, entry in self.results["studies"].items():
+            rows += [(study, *(finding[key] for key in FINDING_COLUMNS)) for finding in entry["findings"]]
+        return pl.DataFrame(rows, ["study", *FINDING_COLUMNS], orient="row")
 
     @property
     def estimates(self) -> pl.DataFrame:
-        studies = self.results["studies"].items()
-        rows = [
-            {"study": name, "name": key, **one} for name, study in studies for key, one in study["estimates"].items()
-        ]
+        """A row for each estimate of each study, with its 95% interval."""
+        rows = []
+        for study, entry in self.results["studies"].items():
+            rows += [{"study": study, "name": name, **estimate} for name, estimate in entry["estimates"].items()]
         return pl.DataFrame(rows, infer_schema_length=None)
 
     @property
     def failures(self) -> dict[str, str]:
         """Why each study that an audit could not finish stopped."""
-        return self.manifest.get("failures", {})
+        return read_manifest(self.path).failures
 
     def _repr_html_(self) -> str:
-        rows = self.findings.select("study", "question", "verdict", "reason").rows()
-        cells = ("".join(f'<td style="text-align: left">{escape(text)}</td>' for text in row) for row in rows)
-        return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table><p>Report: {escape(str(self.report))}</p>"
-
-    def _read(self, name: str) -> Document:
-        try:
-            document = json.loads((self.path / name).read_bytes())
-            version, _ = int(document["format"]), dict(document["studies"])
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{self.path} has no readable {name} of innersay's. Name the folder of a finished run."
-            ) from None
-        if version > FORMAT:
-            raise NewerFormat(f"{self.path} is a run of format {version}. Upgrade innersay to open it.")
-        return document
+        rows = []
+        for finding in self.findings.select("study", "question", "verdict", "reason").rows():
+            cells = "".join(f'<td style="text-align: left">{escape(text)}</td>' for text in finding)
+            rows.append(f"<tr>{cells}</tr>")
+        return f"<table>{''.join(rows)}</table><p>Report: {escape(str(self.report))}</p>"

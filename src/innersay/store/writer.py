@@ -1,115 +1,160 @@
-"""Writing to a run folder, without replacing what another request left there."""
+"""Writing to a run folder. Only a file that we wrote, and that is still as we wrote it, is ever replaced or removed."""
 
+import hashlib
 import io
-import json
 import os
-import shutil
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
 
 import polars as pl
 
-from innersay.common.atomic import only_writer, write_atomically
+from innersay.common import progress
+from innersay.common.atomic import unwritable, write_atomically
 from innersay.common.documents import Document, to_json
-from innersay.common.errors import InputError
-from innersay.store.run import FORMAT, NewerFormat, Run
+from innersay.store.conflicts import StudyKey, find_conflict, held_run
+from innersay.store.folder import RunFolder, checksum_of
+from innersay.store.manifest import FORMAT, MANIFEST, REPORT, RESULTS, Manifest, StudyEntry
+from innersay.store.migrations import upgraded
+from innersay.store.results import read_results, results_document
 
 
-def _identity(model: Document) -> list[object]:
-    """A local model is known by its contents, however its path was spelled."""
-    name = None if model.get("layers") else model.get("name")
-    return [name, *(model.get(key) for key in ("revision", "dtype", "adapter_digest", "thinking_budget"))]
+class RunWriter(RunFolder):
+    """A run folder that is being written. The caller holds its lock, changes `manifest`, and calls `save`."""
 
+    @staticmethod
+    def resume(path: Path) -> "RunWriter":
+        """Returns a writer for the run that a folder holds.
 
-def _as_typed(request: Document) -> Document:
-    """With its options as --set gives them, so that 3 from Python and "3" from a flag are the same request."""
+        Args:
+            path: The folder.
+        """
+        writer = RunWriter(path, upgraded(RunFolder.open(path)))
+        writer._settle_pending()
+        return writer
 
-    def typed(value: object) -> str:
-        if isinstance(value, list):
-            return ",".join(map(typed, value))
-        return value if isinstance(value, str) else to_json(value)
+    @staticmethod
+    def begin(path: Path, key: StudyKey) -> "RunWriter":
+        """Returns a writer with an entry for the study, after removing any run that conflicts with it.
 
-    return request | {"options": {key: typed(value) for key, value in request.get("options", {}).items()}}
+        It is called after the model's work, so that a run which fails takes nothing away.
 
+        Args:
+            path: The folder, which `check_room` has accepted.
+            key: The study to write.
+        """
+        conflict = find_conflict(path, key)
+        if held_run(path):
+            writer = RunWriter.resume(path)
+        else:
+            writer = RunWriter(path, Manifest(format=FORMAT, model=key.model, studies={}, files={}))
+            writer._set_aside(MANIFEST)
+        if conflict:
+            writer._remove_studies(conflict.replaced)
+        manifest = writer.manifest
+        manifest.model = key.model
+        manifest.failures.pop(key.study, None)
+        entry = manifest.studies.setdefault(key.study, StudyEntry(request=key.request))
+        entry.request = key.request
+        entry.versions = None
+        writer.save()
+        return writer
 
-class RunWriter(Run):
-    def writing(self) -> AbstractContextManager[None]:
-        return only_writer(self.path)
-
-    def holds(self, study: str, model: Document, request: Document, versions: Document) -> bool:
-        """Whether this very study is finished here."""
-        if self._conflict(study, model, request)[0] or not (self.path / "results.json").exists():
-            return False
-        return study in self.results["studies"] and self.manifest["studies"][study].get("versions") == versions
-
-    def _conflict(self, study: str, model: Document, request: Document) -> tuple[str, list[str]]:
-        """What stands in this run's way, and which studies would have to go."""
-        model, request = json.loads(to_json([model, request]))
-        try:
-            studies = (manifest := self.manifest)["studies"]
-        except NewerFormat:
-            raise
-        except InputError:
-            ours = (self.path / "manifest.json", self.path / "results.json", self.report, self.path / study)
-            return next((f"another {path.name}" for path in ours if os.path.exists(path)), ""), []
-        known = {
-            "model": _identity(manifest.get("model") or {}),
-            **_as_typed(studies.get(study, {}).get("request", request)),
-        }
-        asked = {"model": _identity(model), **_as_typed(request)}
-        differences = [key for key, value in asked.items() if known.get(key) != value]
-        if not differences:
-            return "", []
-        replaced = list(studies) if "model" in differences else [study]
-        return f"a run of {' and '.join(replaced)} that differs in {' and '.join(differences)}", replaced
-
-    def check(self, study: str, model: Document, request: Document, overwrite: bool) -> None:
-        """Before the work. The same request may go on in a folder, and other studies of the model may join it."""
-        if (held := self._conflict(study, model, request)[0]) and not overwrite:
-            raise InputError(f"{self.path} holds {held}. Give --out another folder, or add --overwrite.")
-
-    def claim(self, study: str, model: Document, request: Document) -> None:
-        """After the work, so that a run which fails takes nothing away."""
-        held, replaced = self._conflict(study, model, request)
-        try:
-            studies = {name: entry for name, entry in self.manifest["studies"].items() if name not in replaced}
-            failures = {name: cause for name, cause in self.failures.items() if studies and name != study}
-        except InputError:
-            studies, failures = {}, {}
-        # A manifest may come from anywhere, so its names are matched, never joined to a path.
-        for folder in [child for child in self.path.iterdir() if child.name in replaced]:
-            shutil.rmtree(folder, ignore_errors=True)
-        studies[study] = {
-            key: value for key, value in studies.get(study, {"request": request}).items() if key != "versions"
-        }
-        self.write(
-            "manifest.json", to_json({"format": FORMAT, "model": model, "studies": studies, "failures": failures})
-        )
-        if held:
-            self.write_results({})
-            self.report.unlink(missing_ok=True)
-
-    def record(self, study: str, facts: Document) -> None:
-        manifest = self.manifest
-        manifest["studies"][study] |= facts
-        self.write("manifest.json", to_json(manifest))
-
-    def record_failures(self, failures: Mapping[str, str]) -> None:
-        self.write("manifest.json", to_json(self.manifest | {"failures": failures}))
-
-    def write_results(self, studies: Document) -> None:
-        """Adds to the results of the studies that the manifest still lists."""
-        try:
-            studies = self.results["studies"] | studies
-        except InputError:
-            studies = dict(studies)
-        listed = {name: studies[name] for name in self.manifest["studies"] if name in studies}
-        self.write("results.json", to_json({"format": FORMAT, "studies": listed}))
+    def save(self) -> None:
+        """Writes the manifest as it now is."""
+        write_atomically(self.path / MANIFEST, to_json(self.manifest.model_dump(mode="json")))
 
     def write(self, name: str, content: bytes | str) -> None:
-        write_atomically(self.path / name, content)
+        """Writes a file whole. Anything in its place that is not ours is kept under another name.
 
-    def write_tables(self, folder: str, tables: Mapping[str, pl.DataFrame]) -> None:
-        for name, table in tables.items():
-            table.write_parquet(buffer := io.BytesIO())
-            self.write(f"{folder}/{name}.parquet", buffer.getvalue())
+        Args:
+            name: The file's path inside the folder.
+            content: What it is to hold.
+        """
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        checksum = hashlib.sha256(data).hexdigest()
+        present = checksum_of(self.path / name)
+        if present == checksum and self.manifest.files.get(name) == checksum:
+            return
+        if present != checksum and not self._wrote(name, present):
+            self._set_aside(name)
+        # Announced first, so that the file is known as ours wherever the process is killed.
+        self.manifest.pending = {name: checksum}
+        self.save()
+        write_atomically(self.path / name, data)
+        self.manifest.files[name] = checksum
+        self.manifest.pending = {}
+
+    def write_table(self, name: str, table: pl.DataFrame) -> None:
+        """Writes a table as Parquet.
+
+        Args:
+            name: The file's path inside the folder.
+            table: The table.
+        """
+        buffer = io.BytesIO()
+        table.write_parquet(buffer)
+        self.write(name, buffer.getvalue())
+
+    def write_results(self, studies: Document) -> None:
+        """Adds to results.json, and keeps its entries for the other studies that the manifest lists.
+
+        Args:
+            studies: The new entries, by study.
+        """
+        merged = self._kept_results(studies) | studies
+        listed = {name: merged[name] for name in self.manifest.studies if name in merged}
+        self.write(RESULTS, to_json(results_document(listed)))
+
+    def _kept_results(self, replacing: Document) -> Document:
+        if self.is_intact(RESULTS):
+            return read_results(self.path)["studies"]
+        analysed = [name for name, entry in self.manifest.studies.items() if entry.analysis_code]
+        if lost := [name for name in analysed if name not in replacing]:
+            progress.say(
+                f"Warning: {self.path / RESULTS} is missing or was changed. The results of {', '.join(lost)} "
+                "return to it when they are analysed again, as `innersay report` does."
+            )
+        return {}
+
+    def _settle_pending(self) -> None:
+        for name, checksum in self.manifest.pending.items():
+            if checksum_of(self.path / name) == checksum:
+                self.manifest.files[name] = checksum
+        self.manifest.pending = {}
+
+    def _remove_studies(self, studies: Sequence[str]) -> None:
+        if not studies:
+            return
+        for study in studies:
+            self.manifest.studies.pop(study, None)
+        if not self.manifest.studies:
+            self.manifest.failures = {}
+        self.write_results({})
+        for name in list(self.manifest.files):
+            if name == REPORT or name.partition("/")[0] in studies:
+                self._remove(name)
+
+    def _remove(self, name: str) -> None:
+        path = self.path / name
+        # A link may lead to another run's files, which have the same checksums and are not this folder's to remove.
+        is_inside = path.resolve().is_relative_to(self.path.resolve())
+        if is_inside and self.is_intact(name):
+            path.unlink()
+        del self.manifest.files[name]
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # it goes only if nothing else is left in it
+                (self.path / parent).rmdir()
+
+    def _set_aside(self, name: str) -> None:
+        path = self.path / name
+        if not os.path.lexists(path):
+            return
+        names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+        aside = next(one for one in names if not os.path.lexists(one))
+        try:
+            path.rename(aside)
+        except OSError as error:
+            raise unwritable(path.parent, error) from error
+        progress.say(f"Warning: {path} is not as innersay wrote it, so it is kept as {aside.name}.")

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from typing import TypeVar
 
 from innersay.common.errors import InputError
+from innersay.store.manifest import Description, StudyEntry
 from innersay.studies.concept.study import STUDY as CONCEPT_PROBE
 from innersay.studies.eval_awareness.study import STUDY as EVAL_AWARENESS
 from innersay.studies.metacognition.study import STUDY as METACOGNITION
@@ -46,6 +47,18 @@ def find_study(name: str) -> Study | None:
     if name in installed_names():
         return entry_points(group=ENTRY_POINTS)[name].load()
     return None
+
+
+def describe(name: str, entry: StudyEntry) -> Description:
+    """Returns what a report says about a study in a run, whether or not this environment has the study.
+
+    Args:
+        name: The study's name.
+        entry: Its entry in the run's manifest.
+    """
+    if study := find_study(name):
+        return Description.model_validate(study)
+    return entry.description or Description(title=name)
 
 
 def get_study(study: str | Study) -> Study:

@@ -1,85 +1,144 @@
-"""A study's observations and analysis in its run folder."""
+"""A study's observations and analysis, to and from its run folder."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from innersay.common.documents import Document
 from innersay.common.errors import InputError
 from innersay.instruments.probes.probe import load_probe
 from innersay.models.arrays import by_layer
-from innersay.models.types import Activations
+from innersay.models.types import Activations, TextFormat
 from innersay.stats.estimates import Estimate, Resamples
 from innersay.stats.verdicts import Check, Finding
-from innersay.store.run import Run
+from innersay.store.folder import (
+    RunFolder,
+    activation_shard,
+    derived_table,
+    observed_table,
+    probe_file,
+    resamples_file,
+)
+from innersay.store.manifest import SavedObservations
 from innersay.store.writer import RunWriter
 from innersay.study.results import Analysis, Observations
 
+RESAMPLES_COLUMNS = ["estimate", "draws", "key", "clusters", "floor"]
 
-def save_observations(run: RunWriter, study: str, observations: Observations) -> None:
-    run.write_tables(f"{study}/observations", observations.tables)
-    for name, read in observations.activations.items():
+
+def save_observations(writer: RunWriter, study: str, observations: Observations) -> None:
+    """Saves what a study collected.
+
+    Args:
+        writer: The run's folder.
+        study: The study's name.
+        observations: What its `collect` returned.
+    """
+    for name, table in observations.tables.items():
+        writer.write_table(observed_table(study, name), table)
+    activations = observations.activations
+    for name, read in activations.items():
         for layer in read.layers:  # a shard each, so that no step needs more than one layer in memory
             shard = save({"values": np.ascontiguousarray(read.at(layer))})
-            run.write(f"{study}/observations/{name}/{layer}.safetensors", shard)
+            writer.write(activation_shard(study, name, layer), shard)
     # Last, so that an interrupted save is not taken for a whole one.
-    about = {name: (one.layers, one.site, one.model) for name, one in observations.activations.items()}
-    files = {"tables": list(observations.tables), "activations": about}
-    run.record(study, {"observations": files | {"notes": list(observations.notes)}})
-
-
-def _tables(run: Run, folder: str) -> dict[str, pl.DataFrame]:
-    tables = {}
-    for path in sorted((run.path / folder).glob("*.parquet")):
-        try:
-            tables[path.stem] = pl.read_parquet(path.read_bytes())
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"{path} is damaged. Run the study again with --overwrite.") from error
-    return tables
-
-
-def _from_shards(shards: Sequence[Path]) -> np.ndarray:
-    return by_layer(len(shards), lambda index: load_file(shards[index])["values"])
-
-
-def load_observations(run: Run, study: str) -> Observations:
-    saved = run.manifest["studies"][study].get("observations")
-    if saved is None:
-        raise InputError(f"The {study} study in {run.path} did not finish. Run its command again to go on.")
-    tables, activations = _tables(run, f"{study}/observations"), {}
-    try:
-        for name, (layers, site, model) in saved["activations"].items():
-            shards = [run.path / study / "observations" / name / f"{layer}.safetensors" for layer in layers]
-            activations[name] = Activations(_from_shards(shards), tuple(layers), site, model)
-        return Observations({name: tables[name] for name in saved["tables"]}, activations, saved["notes"])
-    except (OSError, KeyError, SafetensorError) as error:
-        raise InputError(
-            f"A file in {run.path / study} is missing or damaged ({error}). Run the study's command again."
-        ) from error
-
-
-def save_analysis(run: RunWriter, study: str, analysis: Analysis) -> None:
-    run.write_tables(f"{study}/tables", analysis.tables)
-    for name, probe in analysis.probes.items():
-        run.write(f"{study}/probes/{name}.safetensors", probe.to_bytes())
-    kept = {name: estimate.resamples for name, estimate in analysis.estimates.items() if estimate.resamples}
-    rows = [(name, one.draws.tolist(), one.key, one.clusters, float(one.floor)) for name, one in kept.items()]
-    run.write_tables(
-        study, {"resamples": pl.DataFrame(rows, ["estimate", "draws", "key", "clusters", "floor"], orient="row")}
+    writer.manifest.studies[study].observations = SavedObservations(
+        tables=list(observations.tables),
+        activations={name: (read.layers, read.site, read.model) for name, read in activations.items()},
+        formats={name: read.format for name, read in activations.items() if read.format},
+        notes=list(observations.notes),
     )
-    run.record(study, {"tables": list(analysis.tables), "probes": list(analysis.probes)})
-    run.write_results({study: analysis.document()})
+    writer.save()
 
 
-def load_analysis(run: Run, study: str) -> Analysis:
-    entry, saved = run.results["studies"][study], run.manifest["studies"][study]
-    findings = [Finding(**f | {"checks": tuple(Check(**c) for c in f["checks"])}) for f in entry["findings"]]
-    rows = _tables(run, study).get("resamples", pl.DataFrame()).rows()
+def load_observations(folder: RunFolder, study: str) -> Observations:
+    """Returns what a study collected.
+
+    Args:
+        folder: The run's folder.
+        study: The study's name.
+    """
+    saved = folder.manifest.studies[study].observations
+    if saved is None:
+        raise InputError(f"The {study} study in {folder.path} did not finish. Run its command again to go on.")
+    tables = {name: folder.table(observed_table(study, name)) for name in saved.tables}
+    activations = {}
+    for name, (layers, site, model) in saved.activations.items():
+        values = _from_shards(folder, [activation_shard(study, name, layer) for layer in layers])
+        text_format = cast(TextFormat | None, saved.formats.get(name))
+        activations[name] = Activations(values, layers, site, model, format=text_format)
+    return Observations(tables, activations, saved.notes)
+
+
+def _from_shards(folder: RunFolder, shards: Sequence[str]) -> np.ndarray:
+    def layer(index: int) -> np.ndarray:
+        try:
+            return load_file(folder.verified(shards[index]))["values"]
+        except (OSError, KeyError, SafetensorError) as error:
+            raise folder.damaged(shards[index]) from error
+
+    return by_layer(len(shards), layer)
+
+
+def save_analysis(writer: RunWriter, study: str, analysis: Analysis) -> None:
+    """Saves what a study concluded, and enters it in results.json.
+
+    Args:
+        writer: The run's folder.
+        study: The study's name.
+        analysis: What its `analyze` returned.
+    """
+    for name, table in analysis.tables.items():
+        writer.write_table(derived_table(study, name), table)
+    for name, probe in analysis.probes.items():
+        writer.write(probe_file(study, name), probe.to_bytes())
+    writer.write_table(resamples_file(study), _resamples_table(analysis))
+    entry = writer.manifest.studies[study]
+    entry.tables = list(analysis.tables)
+    entry.probes = list(analysis.probes)
+    writer.write_results({study: analysis.document()})
+    writer.save()
+
+
+def _resamples_table(analysis: Analysis) -> pl.DataFrame:
+    rows = []
+    for name, estimate in analysis.estimates.items():
+        if kept := estimate.resamples:
+            rows.append((name, kept.draws.tolist(), kept.key, kept.clusters, float(kept.floor)))
+    return pl.DataFrame(rows, RESAMPLES_COLUMNS, orient="row")
+
+
+def load_analysis(folder: RunFolder, study: str) -> Analysis:
+    """Returns what a study concluded.
+
+    Args:
+        folder: The run's folder.
+        study: The name of a study that is in its results.json.
+    """
+    results = folder.results()[study]
+    entry = folder.manifest.studies[study]
+    if entry.tables is None or entry.probes is None:
+        raise InputError(
+            f"The manifest of {folder.path} lacks the key `tables` or `probes` for {study}. "
+            f"Make them again with `innersay report {folder.path}`."
+        )
+    rows = folder.table(resamples_file(study)).rows()
     resamples = {name: Resamples(np.array(draws), *rest) for name, draws, *rest in rows}
-    estimates = {name: Estimate.from_document(one, resamples.get(name)) for name, one in entry["estimates"].items()}
-    tables = {name: table for name, table in _tables(run, f"{study}/tables").items() if name in saved["tables"]}
-    probes = {name: load_probe(run.path / study / "probes" / f"{name}.safetensors") for name in saved["probes"]}
-    return Analysis(estimates, findings, entry["notes"], tables, probes)
+    return Analysis(
+        estimates={
+            name: Estimate.from_document(one, resamples.get(name)) for name, one in results["estimates"].items()
+        },
+        findings=[_finding(document) for document in results["findings"]],
+        notes=results["notes"],
+        tables={name: folder.table(derived_table(study, name)) for name in sorted(entry.tables)},
+        probes={name: load_probe(folder.verified(probe_file(study, name))) for name in entry.probes},
+    )
+
+
+def _finding(document: Document) -> Finding:
+    checks = tuple(Check(**check) for check in document["checks"])
+    return Finding(**document | {"checks": checks})

@@ -1,9 +1,7 @@
 """What a run would cost, counted on stand-ins for its models."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Any
 
 from innersay.common import progress
 from innersay.common.documents import Document
@@ -11,40 +9,56 @@ from innersay.models import dry
 from innersay.models.api.model import ANSWER_TOKENS
 from innersay.models.dry import DryModel
 from innersay.models.types import Model, ModelInfo
-from innersay.studies.registry import get_study
-from innersay.study.definition import Study
-from innersay.study.settings import Settings
+from innersay.workflows.plan import RunPlan
 
-SECONDS_A_REQUEST = 1  # a guess: a hosted model is not asked in a dry run
+SECONDS_A_REQUEST = 1  # a guess, since a hosted model is not asked in a dry run
+DEFAULT_CONCURRENCY = 8
 
 
-def count_costs(
-    studies: Sequence[str | Study],
-    subjects: Sequence[Model],
-    settings: Settings,
-    *,
-    samples: int,
-    device: str | None = None,
-    concurrency: int | None = None,
-) -> Document:
-    """It takes no account of the cache, and all but the requests are estimates."""
-    used = dict[ModelInfo, Counter[str]]()
+def count_costs(plan: RunPlan) -> Document:
+    """Returns the requests, tokens, seconds and disk that a run would take with an empty cache.
 
-    def stand_in(model: Model) -> Any:
-        return DryModel(model.info, used.setdefault(model.info, Counter()))
+    All but the requests are estimates.
 
-    helpers = {name: stand_in(one) for name in ("base", "teacher") if (one := getattr(settings, name))}
-    settings = replace(settings, judges=[*map(stand_in, settings.judges)], dry=True, **helpers)
-    for study in map(get_study, studies):
-        items = study.items(settings)
-        with progress.quiet():
-            for subject in subjects:
-                study.collect(stand_in(subject), items, settings)
+    Args:
+        plan: The study or audit, for each of its models.
+    """
+    spec = plan.loader.spec
+    usages = _usages(plan)
+    local = {info: usage for info, usage in usages.items() if info.capabilities.weights}
+    hosted = [usage for info, usage in usages.items() if info not in local]
+
     # Where anything is hosted, only its requests are counted, since only those are paid for.
-    hosted = [usage for info, usage in used.items() if not info.layers]
-    counted = sum(hosted or used.values(), Counter[str]())
-    seconds = sum(dry.seconds(info, usage, device) for info, usage in used.items() if info.layers)
-    seconds += SECONDS_A_REQUEST * dry.totals(counted)["requests"] / (concurrency or 8) * bool(hosted)
-    costs = {"seconds": round(seconds), "disk_bytes": sum(map(dry.disk_bytes, used.values()))}
-    sampled = {"without_logprobs": dry.totals(counted, samples, ANSWER_TOKENS)} if hosted else {}
-    return dry.totals(counted) | costs | sampled
+    counted: Counter[str] = sum(hosted or local.values(), Counter())
+    costs: Document = {**dry.totals(counted)}
+    seconds = sum(dry.seconds(info, usage, spec.device) for info, usage in local.items())
+    if hosted:
+        seconds += SECONDS_A_REQUEST * costs["requests"] / (spec.concurrency or DEFAULT_CONCURRENCY)
+    costs["seconds"] = round(seconds)
+    costs["disk_bytes"] = sum(map(dry.disk_bytes, usages.values()))
+    if hosted:
+        costs["without_logprobs"] = dry.totals(counted, plan.loader.samples, ANSWER_TOKENS)
+    return costs
+
+
+def _usages(plan: RunPlan) -> dict[ModelInfo, Counter[str]]:
+    """What the studies ask of each model."""
+    usages: dict[ModelInfo, Counter[str]] = defaultdict(Counter)
+
+    def stand_in(model: Model) -> Model:
+        return DryModel(model.info, usages[model.info])
+
+    subjects = plan.loader.subjects()
+    real = plan.loader.settings()
+    settings = replace(
+        real,
+        judges=[stand_in(judge) for judge in real.judges],
+        base=stand_in(real.base) if real.base else None,
+        teacher=stand_in(real.teacher) if real.teacher else None,
+        dry=True,
+    )
+    with progress.quiet():
+        for study in plan.studies:
+            for subject in subjects:
+                study.collect(stand_in(subject), plan.items[study.name], settings)
+    return usages

@@ -1,0 +1,202 @@
+"""From the names in a `RunSpec` to models, with each server's address and key going only where they belong."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
+
+from innersay.common import progress
+from innersay.common.errors import InputError
+from innersay.models.api.client import Cap
+from innersay.models.loading import is_hosted, load
+from innersay.models.types import Model, Ray
+from innersay.study.settings import Settings
+from innersay.study.sizes import SAMPLES
+from innersay.study.spec import Hosting, RunSpec, Sharing
+
+# The settings that every model of a run shares, whatever its role.
+SHARED = {"device", "dtype", "cache", "concurrency", "timeout", "trust_remote_code"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The models that the caller has loaded already. They stand in for the `RunSpec`'s names.
+
+    Attributes:
+        subject: The model under study.
+        judges: Judges, by their place in `RunSpec.judges`.
+        base: The model that the subject was fine-tuned from.
+        teacher: The model that writes training examples.
+    """
+
+    subject: Model | None = None
+    judges: Mapping[int, Model] = field(default_factory=dict)
+    base: Model | None = None
+    teacher: Model | None = None
+
+
+class _Unopened:
+    """A model that is opened when it is first used. Opening a local one imports torch, which takes seconds."""
+
+    def __init__(self, opened: Callable[[], Model | None]) -> None:
+        self._opened = opened
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._opened(), name)
+
+
+def _provider(name: str) -> str | None:
+    return name.partition(":")[0] if is_hosted(name) else None
+
+
+class Loader:
+    """Opens a run's models. Opening loads no weights and sends no request."""
+
+    def __init__(self, spec: RunSpec, loaded: Loaded | None = None) -> None:
+        self.spec = spec
+        self.loaded = loaded or Loaded()
+        self._cap = Cap(spec.max_requests)
+        self._subject_providers = set(filter(None, map(_provider, spec.models)))
+        for name, reason in _without_effect(spec).items():
+            progress.say(f"Warning: --{name.replace('_', '-')} has no effect, as {reason}.")
+
+    @property
+    def samples(self) -> int:
+        """The most draws for one answer, where a server gives no logprobs."""
+        return self.spec.max_samples or SAMPLES[self.spec.size]
+
+    def subjects(self) -> list[Model]:
+        """Returns the models under study."""
+        if self.loaded.subject:
+            return [self.loaded.subject]
+        return [self._subject(name) for name in self.spec.models]
+
+    @cached_property
+    def judges(self) -> list[Model]:
+        """The judges that the user named."""
+        return [self.loaded.judges.get(place) or self._helper(name) for place, name in enumerate(self.spec.judges)]
+
+    @cached_property
+    def base(self) -> Model | None:
+        """The base model. It is compared with the subject, so it answers in the same way."""
+        if self.loaded.base or not self.spec.base:
+            return self.loaded.base
+        if self.loaded.subject is None:
+            return self._helper(self.spec.base, thinking=self.spec.thinking, thinking_budget=self.spec.thinking_budget)
+        subject = self.loaded.subject.info
+        return self._helper(
+            self.spec.base,
+            dtype=subject.dtype or None,
+            thinking=subject.thinking_budget > 0,
+            thinking_budget=subject.thinking_budget or None,
+        )
+
+    @cached_property
+    def teacher(self) -> Model | None:
+        """The model that writes training examples."""
+        if self.loaded.teacher or not self.spec.teacher:
+            return self.loaded.teacher
+        return self._helper(self.spec.teacher)
+
+    def settings(self) -> Settings:
+        """Returns what a study is told about the run, with its helper models opened."""
+        return replace(Settings.of(self.spec), judges=self.judges, base=self.base, teacher=self.teacher)
+
+    def settings_for_items(self) -> Settings:
+        """Returns the same with no model opened yet, so that a bad file is refused at once."""
+
+        def unopened(opened: Callable[[], Model | None]) -> Model:
+            return cast(Model, _Unopened(opened))
+
+        def judge(place: int) -> Model:
+            return unopened(lambda: self.judges[place])
+
+        return replace(
+            Settings.of(self.spec),
+            judges=[judge(place) for place in range(len(self.spec.judges))],
+            base=unopened(lambda: self.base) if self.spec.base else None,
+            teacher=unopened(lambda: self.teacher) if self.spec.teacher else None,
+        )
+
+    def _subject(self, name: str) -> Model:
+        spec = self.spec
+        base_url = spec.base_url
+        # Where nothing at all is hosted the base URL is a mistake, and `load` says so.
+        if not is_hosted(name) and any(map(is_hosted, (*spec.models, *spec.helpers))):
+            base_url = None
+        ray = None
+        if spec.given(Sharing):
+            ray = Ray(spec.ray_address, spec.workers, spec.worker_cpus, spec.worker_gpus)
+        return self._load(
+            name,
+            base_url,
+            api_key_env=spec.api_key_env,
+            adapter=spec.adapter,
+            thinking=spec.thinking,
+            thinking_budget=spec.thinking_budget,
+            ray=ray,
+        )
+
+    def _helper(self, name: str, **loading: Any) -> Model:
+        if not is_hosted(name):
+            return self._load(name, None, **loading)
+        return self._load(name, self._helper_url(name), api_key_env=self._helper_key(name), **loading)
+
+    def _helper_url(self, name: str) -> str | None:
+        """Without a server of their own, helpers share --base-url unless a subject has another provider."""
+        if self.spec.judge_base_url:
+            return self.spec.judge_base_url
+        return self.spec.base_url if self._subject_providers <= {_provider(name)} else None
+
+    def _helper_key(self, name: str) -> str | None:
+        """The variable with a hosted helper's key. None is the provider's usual one."""
+        spec = self.spec
+        if spec.judge_api_key_env:
+            return spec.judge_api_key_env
+        if not self._subject_providers:  # as with --base-url, no subject is there to take --api-key-env
+            return None if spec.judge_base_url else spec.api_key_env
+        if _provider(name) not in self._subject_providers:
+            return None
+        if self._helper_url(name) == spec.base_url:
+            return spec.api_key_env
+        usual = f"{_provider(name)}_API_KEY".upper()
+        if not spec.api_key_env and os.environ.get(usual):
+            raise InputError(
+                f"{usual} would be sent to two servers. Name the variable that holds each one's key, with "
+                "--api-key-env and --judge-api-key-env. One that is not set sends no key."
+            )
+        return None
+
+    def _providers_at(self, base_url: str) -> set[str]:
+        names = [name for name in self.spec.helpers if self._helper_url(name) == base_url]
+        if base_url == self.spec.base_url:
+            names += self.spec.models
+        return set(filter(None, map(_provider, names)))
+
+    def _load(self, name: str, base_url: str | None, **loading: Any) -> Model:
+        # A server must never be sent another provider's requests, and with them that provider's key.
+        if base_url and len(self._providers_at(base_url)) > 1:
+            raise InputError(
+                "One base URL would serve both openai: and anthropic: models. Set OPENAI_BASE_URL or "
+                "ANTHROPIC_BASE_URL for each instead."
+            )
+        shared = self.spec.model_dump(include=SHARED, exclude_none=True)
+        return load(name, base_url=base_url, max_requests=self._cap, max_samples=self.samples, **shared | loading)
+
+
+def _without_effect(spec: RunSpec) -> dict[str, str]:
+    """The settings that were given and that no model of this run would use, each with the reason."""
+    names = (*spec.models, *spec.helpers)
+    idle = {}
+    if not any(map(is_hosted, spec.helpers)):
+        given = [name for name in spec.given(Hosting) if name.startswith("judge_")]
+        idle |= dict.fromkeys(given, "no judge, base or teacher is hosted")
+    if not any(map(is_hosted, names)):
+        idle |= dict.fromkeys(spec.given(Hosting), "no model is hosted")
+        if spec.thinking_budget and not spec.thinking:
+            idle["thinking_budget"] = "--thinking is not given"
+    if all(map(is_hosted, names)):
+        given = [name for name in ("device", "dtype", "trust_remote_code") if getattr(spec, name)]
+        idle |= dict.fromkeys(given, "every model is hosted")
+    return idle

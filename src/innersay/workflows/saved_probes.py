@@ -1,0 +1,146 @@
+"""What `ask` and `steer` share: a finished run's model and probes, and the user's texts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from innersay.common.errors import InputError
+from innersay.data.columns import check_column_names
+from innersay.data.paths import is_frame
+from innersay.data.statements import TEXT, read_texts
+from innersay.models.loading import ModelLike, load
+from innersay.models.types import Model, pinned_name
+from innersay.store.folder import RunFolder
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
+# A probe holds only for the model that it was fitted on. These fields tell, and this is what a message calls them.
+IDENTITY = {"revision": "revision", "adapter_digest": "adapter", "thinking_budget": "thinking"}
+
+# One text, several, or a Path to a file of them.
+Texts = str | Sequence[str] | Path
+
+
+def model_of(run: RunFolder, name: str | Path | None = None, **loading: Any) -> Model:
+    """Returns the run's own model at its revision, or another one loaded in the same way.
+
+    Args:
+        run: The finished run.
+        name: The other model, if any.
+        loading: Arguments of `innersay.load` in place of the run's. None leaves one as it is.
+    """
+    known = run.manifest.model
+    if known.hosted:
+        raise InputError(f"{run.path} is a run of a hosted model, and has no probe. Name a local model's run.")
+    arguments: dict[str, Any] = {
+        "dtype": known.dtype,
+        "thinking": known.thinking_budget > 0,
+        "thinking_budget": known.thinking_budget or None,
+    }
+    if name is None:
+        name = pinned_name(known.name, known.revision)
+        if name == known.name:  # no commit pins it, so it is a folder
+            name = _located(run, name)
+        if known.adapter:
+            arguments["adapter"] = _located(run, known.adapter)
+    arguments |= {key: value for key, value in loading.items() if value is not None}
+    return load(name, **arguments)
+
+
+def _located(run: RunFolder, name: str) -> str:
+    """A folder is where it was when the run was made, or it has moved together with the run."""
+    places = [parent / name for parent in run.path.resolve().parents]
+    if name in run.manifest.folders:
+        places.insert(0, Path(run.manifest.folders[name]))
+    elif run.manifest.folders:  # the run knows its folders, so this name is the hub's
+        return name
+    return next((str(place) for place in places if place.is_dir()), name)
+
+
+def fitting_model(run: RunFolder, model: ModelLike | None, any_model: bool) -> Model:
+    """Returns the model to use with a run's probe, and refuses one that the probe does not hold for.
+
+    Args:
+        run: The finished run.
+        model: A loaded model or a name. None is the run's own.
+        any_model: Whether another model of the same shape will do.
+    """
+    if model is None or isinstance(model, str | Path):
+        model = model_of(run, model)
+    known = run.manifest.model
+    given = model.info
+    if (known.layers, known.width) != (given.layers, given.width):
+        raise InputError(f"The probe fits {known.name}, and {given.name} has another shape. Name the first.")
+    for field, word in IDENTITY.items():
+        if getattr(known, field) != getattr(given, field) and not any_model:
+            raise InputError(
+                f"The probe was fitted on {known.name}, and {given.name} differs in its {word}. Fit a probe to "
+                "this model, or add --any-model to use it unvalidated."
+            )
+    return model
+
+
+def studies_with_probes(run: RunFolder) -> list[str]:
+    """Returns the names of the run's studies that saved a probe.
+
+    Args:
+        run: The finished run.
+    """
+    return [name for name in run.results() if run.manifest.studies[name].probes]
+
+
+def chosen_study(run: RunFolder, wanted: str | None, able: Sequence[str], what: str) -> str:
+    """Returns the study whose probe to use.
+
+    Args:
+        run: The finished run.
+        wanted: The study that the user named. None takes the first.
+        able: The studies that have what is needed.
+        what: What is needed, for a message.
+    """
+    if able and not wanted:
+        return able[0]
+    if wanted in able:
+        return wanted
+    lacking = f"{what} of {wanted}" if wanted else what
+    remedy = f"Give --study one of: {', '.join(able)}" if able else "Make one with `innersay probe`"
+    raise InputError(f"{run.path} has no {lacking}. {remedy}.")
+
+
+def texts_in(file: str | Path, run: RunFolder, columns: Mapping[str, str] | None = None) -> list[str]:
+    """Returns the texts in a file, which may have the header that the run's own files had.
+
+    Args:
+        file: A table, or one text a line.
+        run: The finished run.
+        columns: The user's header for `text`.
+    """
+    if columns:
+        check_column_names(columns, [TEXT])
+        return read_texts(file, columns)
+    for entry in run.manifest.studies.values():
+        if header := entry.request.columns.get("text"):
+            with suppress(InputError):
+                return read_texts(file, {"text": header})
+    return read_texts(file)
+
+
+def checked_texts(texts: Texts, run: RunFolder) -> list[str]:
+    """Returns the user's texts as a list, and refuses what would be misread as texts.
+
+    Args:
+        texts: One text, several, or a Path to a file of them.
+        run: The finished run.
+    """
+    if isinstance(texts, Path):
+        return texts_in(texts, run)
+    given: list[Any] = [texts] if isinstance(texts, str) or is_frame(texts) else list(texts)
+    for text in given:
+        if not isinstance(text, str):
+            raise InputError(f"Expected texts and got a {type(text).__name__}. Pass a list of them, or one column.")
+        if text.lower().endswith(TABLE_SUFFIXES) and os.path.isfile(text):
+            raise InputError(f"{text} is a file. Name it with --file, or in Python as a Path.")
+    if not given or not all(text.strip() for text in given):
+        raise InputError("There is no text, or an empty one. Type some, or name a --file.")
+    return [text.strip() for text in given]

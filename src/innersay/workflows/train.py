@@ -1,0 +1,28 @@
+"""Trains an adapter on a file of examples."""
+
+from pathlib import Path
+
+from innersay.common.documents import Document
+from innersay.data.chats import COLUMNS, read_examples
+from innersay.data.columns import check_column_names
+from innersay.instruments.training.plan import Lora
+from innersay.workflows.loader import Loader
+
+
+def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool) -> Document:
+    """Trains a LoRA adapter, and returns its training.json with its `path`.
+
+    Args:
+        path: The file of examples.
+        plan: How to train.
+        loader: What opens the model. Its spec names the adapter's folder and the file's columns.
+        overwrite: Whether another adapter in that folder may be replaced.
+    """
+    spec = loader.spec
+    check_column_names(spec.columns, COLUMNS)
+    examples = read_examples([path], spec.columns)
+    from innersay.instruments.training.lora import train_lora  # imports torch, so the file is read first
+
+    (model,) = loader.subjects()
+    folder = Path(spec.out or Path("runs", f"adapter-{Path(path).stem}")).expanduser()
+    return train_lora(model, examples, folder, plan, overwrite) | {"path": str(folder)}
