@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, get_origin
 
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from typer import Option
 
@@ -31,7 +32,11 @@ METAVARS = {
     "api_key_env": "NAME",
     "judge_api_key_env": "NAME",
 }
-PANELS = {ModelLoading: "Model", Sharing: "Several processes or machines", Hosting: "Hosted model"}
+PANELS: dict[type[BaseModel], str] = {
+    ModelLoading: "Model",
+    Sharing: "Several processes or machines",
+    Hosting: "Hosted model",
+}
 ConfigFile = Annotated[str | None, Option(metavar="FILE", help="A TOML file of these settings. Flags win.")]
 
 EVERY_FLAG = ("config", *(name for name in RunSpec.model_fields if name not in ("study", "models")))

@@ -140,5 +140,6 @@ def load_analysis(folder: RunFolder, study: str) -> Analysis:
 
 
 def _finding(document: Document) -> Finding:
-    checks = tuple(Check(**check) for check in document["checks"])
-    return Finding(**document | {"checks": checks})
+    fields = dict(document)
+    fields["checks"] = tuple(Check(**check) for check in document["checks"])
+    return Finding(**fields)

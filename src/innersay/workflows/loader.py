@@ -188,7 +188,7 @@ class Loader:
 def _without_effect(spec: RunSpec) -> dict[str, str]:
     """The settings that were given and that no model of this run would use, each with the reason."""
     names = (*spec.models, *spec.helpers)
-    idle = {}
+    idle: dict[str, str] = {}
     if not any(map(is_hosted, spec.helpers)):
         given = [name for name in spec.given(Hosting) if name.startswith("judge_")]
         idle |= dict.fromkeys(given, "no judge, base or teacher is hosted")

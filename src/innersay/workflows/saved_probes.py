@@ -101,7 +101,7 @@ def chosen_study(run: RunFolder, wanted: str | None, able: Sequence[str], what: 
     """
     if able and not wanted:
         return able[0]
-    if wanted in able:
+    if wanted and wanted in able:
         return wanted
     lacking = f"{what} of {wanted}" if wanted else what
     remedy = f"Give --study one of: {', '.join(able)}" if able else "Make one with `innersay probe`"
