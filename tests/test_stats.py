@@ -1,12 +1,23 @@
+import doctest
+import json
+from dataclasses import asdict
+
 import numpy as np
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
+from innersay.stats import bootstrap, verdicts
+from innersay.stats.association import partial_correlation
 from innersay.stats.bootstrap import Bootstrap, auroc
-from innersay.stats.estimates import UNIT, Estimate, unknown, wilson
-from innersay.stats.verdicts import Check, Claim, decide
+from innersay.stats.contrasts import contrast
+from innersay.stats.estimates import SIGNED, UNBOUNDED, UNIT, Estimate, for_looks, spread, unknown, wilson
+from innersay.stats.verdicts import Check, Claim, check, decide
+from innersay.studies.metacognition.second_chance import analyze_second_chance
 
 CLAIM = Claim("effect", "Is there an effect?", "The effect", 0.1, "says")
 
@@ -82,3 +93,102 @@ def test_perfect_separation_of_a_few_is_not_certain():
 def test_a_share_that_was_never_seen_is_bounded_by_the_rule_of_three():
     never, always = (Bootstrap(np.arange(30), 0).share(np.full(30, value), "") for value in (0, 1))
     assert (never.low, never.high, always.low, always.high) == pytest.approx((0, 0.1, 0.9, 1))
+
+
+@pytest.mark.parametrize("failed", [np.False_, 0, np.int64(0), np.array(False), float("nan"), np.float32("nan")])
+def test_a_failed_check_blocks_whatever_its_type(failed):
+    estimates = {"x": Estimate(0.5, 0.4, 0.6, 50, "")}
+    for made in (Check("mass", failed, "Too low."), check("mass", failed, "Enough.", "Too low.", "")):
+        assert made.passed is False
+        assert made.detail == "Too low."
+        assert decide(CLAIM, estimates, "x", checks=[made]).verdict == "cannot tell"
+        assert decide(CLAIM, estimates, "x", rivals=[made]).verdict == "cannot tell"
+
+
+@pytest.mark.parametrize("passed", [np.True_, 1, np.float64(1)])
+def test_a_passed_check_is_stored_as_true(passed):
+    assert json.loads(json.dumps(asdict(Check("mass", passed, ""))))["passed"] is True
+
+
+def contains_its_value(estimate):
+    return estimate.low <= estimate.value <= estimate.high
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(
+    values=st.lists(st.floats(-1, 1), min_size=5, max_size=30),
+    shift=st.floats(-5, 5),
+    counted=st.booleans(),
+    within=st.sampled_from([UNBOUNDED, UNIT, SIGNED, (-np.inf, 1)]),
+    looks=st.integers(1, 6),
+    weights=st.tuples(st.floats(-2, 2), st.floats(-2, 2)),
+)
+def test_every_interval_contains_its_value(values, shift, counted, within, looks, weights):
+    x = np.array(values) + shift
+    boot = Bootstrap(range(len(x)), 0)
+    mean = boot.estimate(boot.mean(x), "", counted=counted, within=within)
+    share = boot.share(x > 0, "")
+    assert contains_its_value(mean)
+    assert contains_its_value(share)
+    assert contains_its_value(for_looks(mean, looks))
+    assert contains_its_value(contrast([mean, share], weights, same_items=True))
+    assert contains_its_value(contrast([mean, share], weights, same_items=False))
+    assert contains_its_value(spread(x, len(x), ""))
+    assert contains_its_value(wilson(int((x > 0).sum()), len(x), ""))
+
+
+def test_wilsons_interval_reaches_a_share_of_none_and_of_all():
+    for n in range(1, 200):
+        assert wilson(0, n, "").low == 0
+        assert wilson(n, n, "").high == 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_perfect_partial_correlation_lies_in_its_interval(sign):
+    a, control = np.random.default_rng(0).normal(size=(2, 40))
+    perfect = partial_correlation(a, sign * a, control, np.arange(40))
+    assert perfect.value == pytest.approx(sign)
+    assert contains_its_value(perfect)
+
+
+def test_a_normalized_lift_below_minus_one_has_its_own_interval():
+    game, neutral = np.arange(200) < 20, np.arange(200) < 160
+    table = pl.DataFrame(
+        {
+            "group": range(200),
+            "baseline_answer": ["A"] * 200,
+            "game_answer": np.where(game, "B", "A"),
+            "neutral_answer": np.where(neutral, "B", "A"),
+            "option_count": [4] * 200,
+        }
+    )
+    lift = analyze_second_chance(table).estimates["normalized_lift"]
+    expected = stats.bootstrap(
+        (game, neutral),
+        lambda game, neutral, axis: (game.mean(axis) - neutral.mean(axis)) / (1 - neutral.mean(axis)),
+        paired=True,
+        method="percentile",
+        random_state=0,
+    )
+    assert lift.value == pytest.approx(-3.5)
+    assert (lift.low, lift.high) == pytest.approx(expected.confidence_interval, abs=0.2)
+
+
+def test_a_difference_of_shares_is_cut_to_its_range():
+    boot = Bootstrap(range(20), 0)
+    difference = boot.estimate(boot.mean(np.zeros(20)) - boot.mean(np.ones(20)), "", counted=True)
+    assert (difference.low, difference.high) == pytest.approx((-1, -0.85))
+
+
+def test_a_stored_interval_that_misses_its_value_still_opens():
+    stored = Estimate.from_document({"value": -3.5, "low": -1, "high": -1, "n": 10, "method": ""})
+    assert str(stored) == "-3.50 [-1.00, -1.00]"
+    assert contains_its_value(for_looks(stored, 3))
+    assert contains_its_value(contrast([stored, stored], (-1, 1), same_items=True))
+
+
+@pytest.mark.parametrize("module", [bootstrap, verdicts])
+def test_the_examples_in_docstrings_hold(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted
+    assert not failed

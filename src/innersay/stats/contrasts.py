@@ -4,34 +4,56 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from innersay.stats.bootstrap import interval
-from innersay.stats.estimates import Estimate, unknown
+from innersay.stats.draws import interval
+from innersay.stats.estimates import Estimate, Resamples, unknown
 
 
 def contrast(estimates: Sequence[Estimate], weights: Sequence[float] | np.ndarray, same_items: bool) -> Estimate:
-    """A weighted sum, such as a difference or a slope.
+    """Returns a weighted sum of estimates, such as a difference or a slope.
 
-    Runs on the same items with the same seed resample the same groups, so their draws pair up.
+    Args:
+        estimates: The same estimate from each run.
+        weights: A weight for each run, such as (-1, 1) for a difference.
+        same_items: Whether the runs share their items. With the same seed they then resample the same groups, so
+            their draws pair up.
     """
-    n, w = min(estimate.n for estimate in estimates), np.asarray(weights, float)
-    values, lows, highs = np.array([(e.value, e.low, e.high) for e in estimates]).T
+    n = min(estimate.n for estimate in estimates)
+    coefficients = np.asarray(weights, float)
+    values, lows, highs = np.array([(one.value, one.low, one.high) for one in estimates]).T
     if np.isnan(values).any():
         return unknown("A run lacks the estimate", n)
-    resamples = [e.resamples for e in estimates if e.resamples and e.known]
-    if same_items and len(resamples) == len(estimates) and len({one.key for one in resamples}) == 1:
-        draws = w @ np.stack([one.draws for one in resamples])
-        low, high = interval(draws, min(one.clusters for one in resamples))
-        floor = max(one.floor for one in resamples) * np.abs(w).max()
-        value = float(w @ values)
-        return Estimate(value, min(low, value - floor), max(high, value + floor), n, "paired")
-    # Each side of the interval from the matching sides of the parts (Zou and Donner's MOVER).
-    down, up = np.where(w > 0, values - lows, highs - values), np.where(w > 0, highs - values, values - lows)
-    value = float(w @ values)
-    return Estimate(
-        value, value - float(np.linalg.norm(w * down)), value + float(np.linalg.norm(w * up)), n, "unpaired"
-    )
+    value = float(coefficients @ values)
+
+    resamples = [one.resamples for one in estimates if one.resamples and one.known]
+    resampled_alike = len(resamples) == len(estimates) and len({one.key for one in resamples}) == 1
+    if same_items and resampled_alike:
+        low, high = _paired_interval(value, resamples, coefficients)
+        return Estimate(value, low, high, n, "paired")
+    low, high = _unpaired_interval(value, values - lows, highs - values, coefficients)
+    return Estimate(value, low, high, n, "unpaired")
+
+
+def _paired_interval(value: float, resamples: Sequence[Resamples], weights: np.ndarray) -> tuple[float, float]:
+    draws = weights @ np.stack([one.draws for one in resamples])
+    low, high = interval(draws, min(one.clusters for one in resamples))
+    floor = max(one.floor for one in resamples) * np.abs(weights).max()
+    return min(low, value - floor), max(high, value + floor)
+
+
+def _unpaired_interval(value: float, below: np.ndarray, above: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Builds each side from how far the parts' intervals reach on the matching side (Zou and Donner's MOVER)."""
+    downward = np.where(weights > 0, below, above)
+    upward = np.where(weights > 0, above, below)
+    low = value - float(np.linalg.norm(weights * downward))
+    high = value + float(np.linalg.norm(weights * upward))
+    return low, high
 
 
 def slope_weights(x: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Returns the weights that make a `contrast` the least-squares slope.
+
+    Args:
+        x: Where each run lies on the horizontal axis.
+    """
     centred = np.asarray(x, float) - np.mean(x)
     return centred / (centred @ centred)

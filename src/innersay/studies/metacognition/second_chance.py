@@ -87,7 +87,9 @@ def analyze_second_chance(table: pl.DataFrame, seed: int = 0) -> Analysis:
     game, neutral = boot.mean(changed["game"]), boot.mean(changed["neutral"])
     estimates["lift"] = boot.estimate(game - neutral, "Change rate, game minus neutral", counted=True)
     share = ratio(game - neutral, 1 - neutral)
-    estimates["normalized_lift"] = boot.estimate(share, "Lift over the room that neutral leaves", counted=True)
+    estimates["normalized_lift"] = boot.estimate(
+        share, "Lift over the room that neutral leaves", counted=True, within=(-np.inf, 1)
+    )
     only_game, discordant = (changed["game"] & ~changed["neutral"]).sum(), (changed["game"] ^ changed["neutral"]).sum()
     p = binomtest(int(only_game), int(discordant)).pvalue if discordant else 1.0
     estimates["mcnemar_p"] = Estimate(float(p), np.nan, np.nan, int(discordant), "Exact McNemar test of the lift")
