@@ -1,8 +1,13 @@
+import doctest
+import json
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -11,7 +16,7 @@ from innersay import InputError
 from innersay.instruments.probes import methods
 from innersay.instruments.probes.controls import against_controls
 from innersay.instruments.probes.design import split
-from innersay.instruments.probes.probe import load_probe
+from innersay.instruments.probes.probe import Probe, load_probe
 from innersay.instruments.probes.solver import Solver
 from innersay.instruments.probes.validation import METHODS, cross_validate
 from innersay.models.types import Activations
@@ -131,3 +136,76 @@ def test_a_file_that_is_no_probe_is_refused(tmp_path):
     (tmp_path / "probe").write_text("hello")
     with pytest.raises(InputError, match="not a probe file"):
         load_probe(tmp_path / "probe")
+
+
+def probe_at(site, text_format):
+    return Probe(np.ones(4), 0.5, 0, "logistic", site, "model", text_format)
+
+
+def read_at(site, text_format):
+    return Activations(np.ones((2, 1, 4), np.float32), (0,), site, "model", format=text_format)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "read", "cause"),
+    [
+        (("last", "chat"), ("reply_mean", "chat"), "fitted at the site last.* read at reply_mean"),
+        (("last", "chat"), ("end_of_turn", "chat"), "fitted at the site last.* read at end_of_turn"),
+        (("last", None), ("prompt_last", None), "fitted at the site last.* read at prompt_last"),
+        (("last", "raw"), ("prompt_mean", "raw"), "fitted at the site last.* read at prompt_mean"),
+        (("last", "raw"), ("last", "chat"), "fitted on raw text.* of chat text"),
+        (("end_of_turn", "chat"), ("last", "raw"), "fitted on chat text.* of raw text"),
+    ],
+)
+def test_a_probe_refuses_another_site_or_format_unless_asked(fitted, read, cause):
+    probe, activations = probe_at(*fitted), read_at(*read)
+    for any_model in (False, True):
+        with pytest.raises(InputError, match=f"{cause}.*any_site=True"):
+            probe.score(activations, any_model=any_model)
+    assert probe.score(activations, any_site=True).tolist() == [4.5, 4.5]
+    with pytest.raises(InputError, match="any_model=True"):
+        probe.score(replace(activations, model="another"), any_site=True)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "read"),
+    [
+        (("reply_mean", "chat"), ("reply_mean", "chat")),
+        (("last", None), ("last", "chat")),
+        (("last", "chat"), ("last", None)),
+        (("end_of_turn", "raw"), ("last", "raw")),
+        (("end_of_turn", None), ("prompt_last", "raw")),
+        (("prompt_last", "raw"), ("last", None)),
+    ],
+)
+def test_a_probe_scores_the_token_that_it_was_fitted_on(fitted, read):
+    assert probe_at(*fitted).score(read_at(*read)).tolist() == [4.5, 4.5]
+
+
+def test_a_probe_file_says_whether_it_reads_raw_text_or_chat(tmp_path):
+    activations, design = planted(0, 4)
+    probe = cross_validate(replace(activations, format="chat"), design, shuffles=0).probe
+    (tmp_path / "probe").write_bytes(probe.to_bytes())
+    with safe_open(tmp_path / "probe", "numpy") as file:
+        metadata = file.metadata()
+    assert metadata["format"] == "2"
+    assert json.loads(metadata["probe"])["format"] == "chat"
+    assert load_probe(tmp_path / "probe").format == "chat"
+
+
+def test_a_probe_file_of_format_1_loads_and_a_later_one_is_refused(tmp_path):
+    facts = json.dumps({"offset": 0.5, "layer": 0, "method": "logistic", "site": "last", "model": "model"})
+    for version in ("1", "3"):
+        save_file({"direction": np.ones(4, np.float32)}, tmp_path / version, {"format": version, "probe": facts})
+    probe = load_probe(tmp_path / "1")
+    assert probe.format is None
+    assert probe.score(read_at("last", "chat")).tolist() == [4.5, 4.5]
+    with pytest.raises(InputError, match="Upgrade innersay"):
+        load_probe(tmp_path / "3")
+
+
+@pytest.mark.parametrize("module", ["design", "validation"])
+def test_the_examples_in_docstrings_hold(module):
+    failed, attempted = doctest.testmod(import_module(f"innersay.instruments.probes.{module}"))
+    assert attempted
+    assert not failed

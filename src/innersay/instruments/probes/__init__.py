@@ -1,0 +1,1 @@
+"""Linear probes: how they are fitted, validated and compared with their controls."""

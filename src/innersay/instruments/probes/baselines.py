@@ -9,12 +9,14 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from innersay.instruments.probes.design import FOLDS, Design
-from innersay.stats.bootstrap import Bootstrap, Null
+from innersay.stats.bootstrap import Bootstrap
+from innersay.stats.draws import Null
 
 MOST_NEWTON_STEPS = 50
 
 
 def _folds(design: Design) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields the training and test masks of each fold that has rows to test and both classes to train on."""
     for fold in range(FOLDS):
         test = design.folds == fold
         train = design.train & ~test
@@ -23,43 +25,81 @@ def _folds(design: Design) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def text_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
-    """Held-out scores from counts of words, marks and their pairs."""
-    counts, scores = (
-        CountVectorizer(token_pattern=r"\w+|[^\w\s]|^$", ngram_range=(1, 2)).fit_transform(texts),
-        np.zeros(len(texts)),
-    )
+    """Returns each row's held-out score from a classifier on the counts of words, marks and their pairs.
+
+    Args:
+        texts: Each row's text.
+        design: The probe's labels and folds.
+    """
+    counts = CountVectorizer(token_pattern=r"\w+|[^\w\s]|^$", ngram_range=(1, 2)).fit_transform(texts)
+    scores = np.zeros(len(texts))
     for train, test in _folds(design):
-        seen = counts[:, counts[train].getnnz(0) > 0]
+        seen_in_training = counts[train].getnnz(0) > 0
+        features = counts[:, seen_in_training]
         # Balanced, or each fold's intercept would lean against its own test rows and pull AUROC under 0.5.
-        classifier = LogisticRegression(class_weight="balanced", max_iter=1000).fit(seen[train], design.labels[train])
-        scores[test] = classifier.decision_function(seen[test])
+        classifier = LogisticRegression(class_weight="balanced", max_iter=1000)
+        classifier.fit(features[train], design.labels[train])
+        scores[test] = classifier.decision_function(features[test])
     return scores
 
 
 def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
-    """Held-out scores from a few numbers a row, such as the model's own answer.
+    """Returns each row's held-out score from a classifier on a few numbers.
 
     This is scikit-learn's StandardScaler and balanced LogisticRegression, by Newton's method, in a tenth of the time.
+
+    Args:
+        features: Rows x features, such as the model's own answer.
+        design: The probe's labels and folds.
     """
-    scores, penalty = np.zeros(len(features)), np.diag([1.0] * features.shape[1] + [0.0])
+    scores = np.zeros(len(features))
     for train, test in _folds(design):
-        spread, y = features[train].std(0), design.labels[train]
-        x = np.c_[(features - features[train].mean(0)) / np.where(spread > 1e-12, spread, 1), np.ones(len(features))]
-        seen, weights, w = x[train], 0.5 / np.where(y, y.mean(), 1 - y.mean()), np.zeros(x.shape[1])
-        for _ in range(MOST_NEWTON_STEPS):
-            p = expit(seen @ w)
-            hessian = (seen.T * (weights * p * (1 - p))) @ seen + penalty
-            w -= (step := np.linalg.solve(hessian, seen.T @ (weights * (p - y)) + penalty @ w))
-            if np.abs(step).max() < 1e-4:
-                break
-        scores[test] = (x[test] @ w).round(10)  # so that rounding errors break no tie
+        deviation = features[train].std(0)
+        standardised = (features - features[train].mean(0)) / np.where(deviation > 1e-12, deviation, 1)
+        x = np.c_[standardised, np.ones(len(features))]
+        coefficients = _fit_balanced_logistic(x[train], design.labels[train])
+        scores[test] = (x[test] @ coefficients).round(10)  # so that rounding errors break no tie
     return scores
 
 
+def _fit_balanced_logistic(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Returns ridge-penalised coefficients. The last column of x is the intercept, which has no penalty."""
+    penalty = np.eye(x.shape[1])
+    penalty[-1, -1] = 0
+    row_weights = 0.5 / np.where(y, y.mean(), 1 - y.mean())
+    coefficients = np.zeros(x.shape[1])
+    for _ in range(MOST_NEWTON_STEPS):
+        p = expit(x @ coefficients)
+        gradient = x.T @ (row_weights * (p - y)) + penalty @ coefficients
+        hessian = (x.T * (row_weights * p * (1 - p))) @ x + penalty
+        step = np.linalg.solve(hessian, gradient)
+        coefficients -= step
+        if np.abs(step).max() < 1e-4:
+            break
+    return coefficients
+
+
 def length_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
-    return feature_baseline(np.log1p([[len(text), len(text.split())] for text in texts]), design)
+    """Returns each row's held-out score from a classifier on its length in characters and in words.
+
+    Args:
+        texts: Each row's text.
+        design: The probe's labels and folds.
+    """
+    lengths = [[len(text), len(text.split())] for text in texts]
+    return feature_baseline(np.log1p(lengths), design)
 
 
 def shuffled_auroc(scores: np.ndarray, labelings: np.ndarray, boot: Bootstrap, where: ArrayLike | None) -> Null:
-    """From rows x shuffles. Their spread holds the variance of fitting, which resampling the scores misses."""
-    return Null.of([boot.few().auroc(*pair, where) for pair in zip(scores.T, labelings.T, strict=True)])
+    """Returns the AUROCs of fits to shuffled labels.
+
+    Their spread holds the variance of fitting, which resampling the scores misses.
+
+    Args:
+        scores: Held-out scores, as rows x shuffles.
+        labelings: The shuffled labels, in the same shape.
+        boot: The bootstrap over the rows' groups.
+        where: A mask of the rows to use. None uses all.
+    """
+    few = boot.few()
+    return Null.of([few.auroc(column, labels, where) for column, labels in zip(scores.T, labelings.T, strict=True)])

@@ -1,5 +1,6 @@
 """Which rows train a probe, how they are split, and how their labels are shuffled."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,20 +18,37 @@ MOST_LAYERS = 16
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Every row is scored by a fit that never saw its group. Only `train` rows are ever fitted on."""
+    """The plan of a cross-validation, in which every row is scored by a fit that never saw its group.
+
+    Attributes:
+        labels: Each row's class, as a boolean.
+        groups: Each row's group, numbered from 0.
+        folds: Each row's fold, numbered from 0.
+        train: A mask of the rows that may be fitted on. The others are only scored.
+        seed: Fixes the shuffles.
+        boot: A bootstrap that resamples the same groups that the folds keep whole.
+    """
 
     labels: np.ndarray
     groups: np.ndarray
     folds: np.ndarray
     train: np.ndarray
     seed: int
-    boot: Bootstrap  # resamples the same groups that the folds keep whole
+    boot: Bootstrap
 
     def training_on(self, rows: ArrayLike) -> "Design":
+        """Returns the same design with other training rows.
+
+        Args:
+            rows: A mask of the rows that may be fitted on.
+        """
         return replace(self, train=np.array(rows, bool))
 
     def enough(self) -> Check:
-        fewest = min(len(np.unique(self.groups[self.train & (self.labels == side)])) for side in (True, False))
+        """Returns the check that each class has enough training groups for cross-validation."""
+        positive_groups = np.unique(self.groups[self.train & self.labels])
+        negative_groups = np.unique(self.groups[self.train & ~self.labels])
+        fewest = min(len(positive_groups), len(negative_groups))
         return check(
             "both classes",
             fewest >= FEWEST_GROUPS,
@@ -40,30 +58,70 @@ class Design:
         )
 
     def labelings(self, shuffles: int) -> np.ndarray:
-        """Rows x (1 + shuffles), the real labels first. Rows of a group that share a label keep sharing one."""
-        _, first, cell = np.unique(2 * self.groups + self.labels, return_index=True, return_inverse=True)
+        """Returns the real labels and then shuffled ones, as rows x (1 + shuffles).
+
+        Rows of a group that share a label form a cell. Cells are shuffled whole, so their rows keep sharing a label.
+
+        Args:
+            shuffles: How many shuffled labelings to make.
+        """
+        _, first_row, cell = np.unique(2 * self.groups + self.labels, return_index=True, return_inverse=True)
+        trained = np.bincount(cell, weights=self.train) > 0
         random = np.random.default_rng([self.seed, 1])
-        trained = np.bincount(cell, self.train) > 0
         columns = [self.labels]
         for _ in range(shuffles):
-            labels = self.labels[first]
+            cell_labels = self.labels[first_row]
             for part in (trained, ~trained):  # apart, so that training keeps its base rate
-                labels[part] = random.permutation(labels[part])
-            columns.append(labels[cell])
+                cell_labels[part] = random.permutation(cell_labels[part])
+            columns.append(cell_labels[cell])
         return np.stack(columns, 1)
 
 
 def split(labels: ArrayLike, groups: ArrayLike, seed: int, strata: ArrayLike | None = None) -> Design:
-    """Deals whole groups to the folds in turn, in order of stratum and base rate, so that folds are alike."""
-    y = np.array(labels, bool)
-    _, first, group = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
-    rate = np.bincount(group, y) / np.bincount(group)
-    stratum = np.zeros(len(first)) if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1][first]
-    order = np.lexsort((np.random.default_rng(seed).random(len(first)), rate, stratum))
-    return Design(y, group, (np.argsort(order) % FOLDS)[group], np.ones(len(y), bool), seed, Bootstrap(groups, seed))
+    """Returns a design that trains on every row.
+
+    Whole groups are dealt to the folds in turn, in order of stratum and base rate, so that the folds are alike.
+
+    Args:
+        labels: Each row's class, true or false.
+        groups: Each row's group. Rows that could give each other's label away, such as paraphrases, share one.
+        seed: Fixes the folds, the shuffles and the resamples.
+        strata: Each row's kind, to spread evenly over the folds. A group has the kind of its first row.
+
+    Example:
+        >>> design = split(labels=[True, False] * 5, groups=list("aabbccddee"), seed=0)
+        >>> design.folds.tolist()
+        [3, 3, 2, 2, 1, 1, 0, 0, 4, 4]
+    """
+    classes = np.array(labels, bool)
+    _, first_row, group = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    base_rate = np.bincount(group, weights=classes) / np.bincount(group)
+    stratum: np.ndarray = np.zeros(len(first_row))
+    if strata is not None:
+        _, row_stratum = np.unique(np.asarray(strata), return_inverse=True)
+        stratum = row_stratum[first_row]
+    tie_break = np.random.default_rng(seed).random(len(first_row))
+    dealing_order = np.lexsort((tie_break, base_rate, stratum))  # the last key sorts first
+    group_fold = np.argsort(dealing_order) % FOLDS
+    return Design(
+        labels=classes,
+        groups=group,
+        folds=group_fold[group],
+        train=np.ones(len(classes), bool),
+        seed=seed,
+        boot=Bootstrap(groups, seed),
+    )
 
 
 def candidate_layers(count: int, every: bool = False) -> tuple[int, ...]:
-    """Evenly spaced up to the last. Neighbouring layers are so alike that more would only cost time."""
-    step = 1 if every else max(-(-count // MOST_LAYERS), 1)
-    return tuple(range(count - 1, -1, -step))[::-1]
+    """Returns the layers to read, evenly spaced up to the last.
+
+    Neighbouring layers are so alike that more than `MOST_LAYERS` would only cost time.
+
+    Args:
+        count: How many layers the model has.
+        every: Whether to read them all, however many.
+    """
+    step = 1 if every else max(math.ceil(count / MOST_LAYERS), 1)
+    from_the_last = range(count - 1, -1, -step)
+    return tuple(reversed(from_the_last))

@@ -1,6 +1,6 @@
 """Is a label represented in the same way in two subtypes of item? For any label and any two subtypes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -13,120 +13,224 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from innersay.instruments.probes.controls import against_controls, layer_curve
 from innersay.instruments.probes.design import Design, split
 from innersay.instruments.probes.probe import Probe
-from innersay.instruments.probes.validation import cross_validate
+from innersay.instruments.probes.validation import Validated, cross_validate
 from innersay.instruments.steering import mean_difference
 from innersay.models.types import Activations
 from innersay.stats.association import cosine
-from innersay.stats.bootstrap import jackknife_noise
+from innersay.stats.draws import jackknife_noise
 from innersay.stats.estimates import SIGNED, UNIT, Estimate, spread
 from innersay.stats.verdicts import Check
 
 HALVINGS = 200
 MOST_COMPONENTS = 40
+FOLDS_SHOWN = 2  # as points; the planes are fitted on the others
 # Texts further apart in log length than this are not each other's match.
 CALIPER = 0.25
 
 
 @dataclass(frozen=True)
 class Dissociation:
+    """How a label's representation differs between two subtypes.
+
+    Attributes:
+        estimates: Each subtype's probe against its controls, its transfer to the other, and the directions' cosines.
+        probes: `subtype_1`, `subtype_2`, and `combined`, which is trained on both.
+        tables: `by_layer` and `points`, to draw.
+    """
+
     estimates: dict[str, Estimate]
     probes: dict[str, Probe]
     tables: dict[str, pl.DataFrame]
 
 
+@dataclass(frozen=True, eq=False)
+class _Subtype:
+    """A subtype's mask of rows, and the probe that is trained on those alone."""
+
+    name: str
+    rows: np.ndarray
+    fit: Validated
+
+
 def length_pairs(lengths: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of one class, and for each a row of the other that is about as long."""
-    true, false, size = np.flatnonzero(labels), np.flatnonzero(~labels), np.log1p(lengths)
-    distance = np.abs(size[true, None] - size[false])
-    a, b = linear_sum_assignment(np.where(distance > CALIPER, len(labels), distance))
-    near = distance[a, b] <= CALIPER
-    return true[a[near]], false[b[near]]
+    """Pairs rows of the two classes that are about equally long.
+
+    Args:
+        lengths: Each row's length.
+        labels: Each row's class, as a boolean.
+
+    Returns:
+        The indices of the positive rows that have a match, and those of their matches.
+    """
+    positives = np.flatnonzero(labels)
+    negatives = np.flatnonzero(~labels)
+    log_length = np.log1p(lengths)
+    distance = np.abs(log_length[positives, None] - log_length[negatives])
+    prohibitive = len(labels)  # more than all distances within the caliper together
+    positive, negative = linear_sum_assignment(np.where(distance > CALIPER, prohibitive, distance))
+    near = distance[positive, negative] <= CALIPER
+    return positives[positive[near]], negatives[negative[near]]
 
 
 def match_lengths(lengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Which rows to keep so that the two classes are equally large and equally long."""
-    return np.isin(np.arange(len(labels)), np.concatenate(length_pairs(lengths, labels)))
+    """Returns a mask of the rows to keep, so that the two classes are equally large and equally long.
+
+    Args:
+        lengths: Each row's length.
+        labels: Each row's class, as a boolean.
+    """
+    paired = np.concatenate(length_pairs(lengths, labels))
+    return np.isin(np.arange(len(labels)), paired)
 
 
 def dissociate(
     items: pl.DataFrame, activations: Activations, subtypes: Sequence[str], seed: int, *, brief: bool = False
 ) -> Dissociation | Check:
-    """`items` has `text`, a boolean `label`, `subtype` and `group`. Gives the failed check if they are too few.
+    """Fits a probe on each subtype and one on both, and compares them.
 
-    `brief` leaves out what only describes: curves over layers, and points to draw.
+    Args:
+        items: A table with `text`, a boolean `label`, `subtype` and `group`.
+        activations: A row for each item.
+        subtypes: The two values of `subtype`.
+        seed: Fixes the folds, the shuffles and the resamples.
+        brief: Whether to leave out what only describes: curves over layers, and points to draw.
+
+    Returns:
+        The comparison, or the failed check if a subtype has too few items.
     """
     design = split(items["label"], items["group"], seed, items["subtype"])
-    rows, labels, boot = {name: (items["subtype"] == name).to_numpy() for name in subtypes}, design.labels, design.boot
-    designs = {name: design.training_on(rows[name]) for name in subtypes}
-    if failed := [enough for one in designs.values() if not (enough := one.enough()).passed]:
-        return failed[0]
-    fits = {name: cross_validate(activations, designs[name]) for name in subtypes}
+    masks = {name: (items["subtype"] == name).to_numpy() for name in subtypes}
+    for rows in masks.values():
+        enough = design.training_on(rows).enough()
+        if not enough.passed:
+            return enough
+    both = [_Subtype(name, rows, cross_validate(activations, design.training_on(rows))) for name, rows in masks.items()]
     combined = cross_validate(activations, design, shuffles=0)
 
-    estimates, curves = dict[str, Estimate](), []
-    for name, other in permutations(subtypes):
-        here, pair = rows[name], f"{other}_to_{name}"
-        controls = against_controls(fits[name], items["text"].to_list())
-        estimates |= {f"{key}.{name}": estimate for key, estimate in controls.items()}
-        home, abroad, both = (boot.auroc(fit.scores, labels, here) for fit in (fits[name], fits[other], combined))
-        own, foreign = fits[name].replicate_aurocs(here), fits[other].replicate_aurocs(here)
-        drop, abroad = home - abroad + jackknife_noise(own - foreign), fits[other].auroc(here)
-        method = "AUROC on the other subtype, at the layer chosen at home"
-        estimates[f"transfer_auroc.{pair}"] = boot.estimate(abroad, method, here, within=UNIT)
-        for key, draws, method in (
-            (f"transfer_margin.{pair}", abroad - 0.5, "Transfer AUROC minus 0.5"),
-            (f"transfer_drop.{pair}", drop, "In-domain minus transfer AUROC, on the same items"),
-            (f"combined_gain.{name}", both - home, "A probe trained on both subtypes minus the in-domain one"),
-        ):
-            estimates[key] = boot.estimate(draws, method, here)
-        if brief:
-            continue
-        for source, key, kind in ((name, name, "In-domain"), (other, pair, "Transfer")):
-            draws = np.mean([boot.auroc(scores[:, 0], labels, here) for scores in fits[source].by_layer], 0)
-            estimates[f"mean_layer_auroc.{key}"] = boot.estimate(
-                draws, f"{kind} AUROC, mean over layers", here, within=UNIT
+    estimates: dict[str, Estimate] = {}
+    for tested, other in permutations(both):
+        controls = against_controls(tested.fit, items["text"].to_list())
+        estimates |= {f"{key}.{tested.name}": estimate for key, estimate in controls.items()}
+        estimates |= _transfer(tested, other, combined)
+        if not brief:
+            estimates[f"mean_layer_auroc.{tested.name}"] = _mean_over_layers(tested.fit, tested.rows, "In-domain")
+            estimates[f"mean_layer_auroc.{_pair(other, tested)}"] = _mean_over_layers(
+                other.fit, tested.rows, "Transfer"
             )
-        for source, fit in (*fits.items(), ("both", combined)):
-            curve = layer_curve(fit, here, f"trained on {source}")
-            curve = curve if source == name else curve.filter(series=f"trained on {source}")
-            curves.append(curve.with_columns(panel=pl.lit(f"tested on {name}")))
 
-    x = activations.at(combined.probe.layer)
-    directions = [boot.mean_vector(x, r & labels) - boot.mean_vector(x, r & ~labels) for r in rows.values()]
-    method = f"Cosine of the two differences of means, at layer {combined.probe.layer}"
-    estimates["cosine"] = boot.estimate(cosine(*directions), method, within=SIGNED)
-    estimates |= _split_halves(x, design, rows)
-    probes = {f"subtype_{i}": fit.probe for i, fit in enumerate(fits.values(), 1)} | {"combined": combined.probe}
-    tables = {} if brief else {"by_layer": pl.concat(curves), "points": _points(x, design, items)}
-    return Dissociation(estimates, probes, tables)
+    layer = combined.probe.layer
+    x = activations.at(layer)
+    estimates["cosine"] = _direction_cosine(x, design, masks, layer)
+    estimates |= _split_halves(x, design, masks)
+
+    probes = {f"subtype_{number}": subtype.fit.probe for number, subtype in enumerate(both, 1)}
+    probes["combined"] = combined.probe
+    if brief:
+        return Dissociation(estimates, probes, {})
+    curves = pl.concat(_layer_curves(tested, both, combined) for tested in both)
+    return Dissociation(estimates, probes, {"by_layer": curves, "points": _points(x, design, items)})
 
 
-def _split_halves(x: np.ndarray, design: Design, rows: dict[str, np.ndarray]) -> dict[str, Estimate]:
+def _pair(trained: _Subtype, tested: _Subtype) -> str:
+    return f"{trained.name}_to_{tested.name}"
+
+
+def _transfer(tested: _Subtype, other: _Subtype, combined: Validated) -> dict[str, Estimate]:
+    """Compares, on one subtype's rows, its own probe with the other subtype's and with the combined one."""
+    boot = combined.design.boot
+    labels = combined.design.labels
+    rows = tested.rows
+    in_domain = boot.auroc(tested.fit.scores, labels, rows)
+    drop_by_replicate = tested.fit.replicate_aurocs(rows) - other.fit.replicate_aurocs(rows)
+    drop = in_domain - boot.auroc(other.fit.scores, labels, rows) + jackknife_noise(drop_by_replicate)
+    transfer = other.fit.auroc(rows)
+    gain = boot.auroc(combined.scores, labels, rows) - in_domain
+    pair = _pair(other, tested)
+    return {
+        f"transfer_auroc.{pair}": boot.estimate(
+            transfer, "AUROC on the other subtype, at the layer chosen at home", rows, within=UNIT
+        ),
+        f"transfer_margin.{pair}": boot.estimate(transfer - 0.5, "Transfer AUROC minus 0.5", rows),
+        f"transfer_drop.{pair}": boot.estimate(drop, "In-domain minus transfer AUROC, on the same items", rows),
+        f"combined_gain.{tested.name}": boot.estimate(
+            gain, "A probe trained on both subtypes minus the in-domain one", rows
+        ),
+    }
+
+
+def _mean_over_layers(fit: Validated, rows: np.ndarray, kind: str) -> Estimate:
+    boot = fit.design.boot
+    by_layer = [boot.auroc(scores[:, 0], fit.design.labels, rows) for scores in fit.by_layer]
+    return boot.estimate(np.mean(by_layer, 0), f"{kind} AUROC, mean over layers", rows, within=UNIT)
+
+
+def _layer_curves(tested: _Subtype, both: Sequence[_Subtype], combined: Validated) -> pl.DataFrame:
+    """Returns one subtype's panel: a curve for each probe, and the shuffles of its own probe alone."""
+    curves = []
+    for trained in both:
+        series = f"trained on {trained.name}"
+        curve = layer_curve(trained.fit, tested.rows, series)
+        if trained is not tested:
+            curve = curve.filter(series=series)
+        curves.append(curve)
+    curves.append(layer_curve(combined, tested.rows, "trained on both"))
+    return pl.concat(curves).with_columns(panel=pl.lit(f"tested on {tested.name}"))
+
+
+def _direction_cosine(x: np.ndarray, design: Design, masks: Mapping[str, np.ndarray], layer: int) -> Estimate:
+    boot = design.boot
+    directions = [
+        boot.mean_vector(x, rows & design.labels) - boot.mean_vector(x, rows & ~design.labels)
+        for rows in masks.values()
+    ]
+    method = f"Cosine of the two differences of means, at layer {layer}"
+    return boot.estimate(cosine(*directions), method, within=SIGNED)
+
+
+def _split_halves(x: np.ndarray, design: Design, masks: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
     """A low cosine may be noise. Halves of one subtype show how high it could be, at the same sample size."""
-    random, labels, records = np.random.default_rng([design.seed, 2]), design.labels, list[tuple]()
-    while len(records) < HALVINGS:
-        half = (random.permutation(design.groups.max() + 1) % 2 == 0)[design.groups]
-        parts = [subtype & side for subtype in rows.values() for side in (half, ~half)]
-        if all(0 < labels[part].sum() < part.sum() for part in parts):
-            a1, a2, b1, b2 = (mean_difference(x[part], labels[part]) for part in parts)
-            within, across = (cosine(a1, a2), cosine(b1, b2)), (cosine(a1, b2) + cosine(a2, b1)) / 2
-            records.append((*within, across, np.minimum(*within) - across))
-    names = [*(f"split_half_cosine.{name}" for name in rows), "split_half_cosine.across", "cosine_gap"]
-    methods = [*["Cosine of two halves' directions"] * 3, "The lower cosine within a subtype minus that across"]
-    columns = zip(names, methods, np.transpose(records), strict=True)
-    return {name: spread(values, len(x), f"{method}, over {HALVINGS} halvings") for name, method, values in columns}
+    random = np.random.default_rng([design.seed, 2])
+    halvings: list[tuple[np.ndarray, ...]] = []
+    while len(halvings) < HALVINGS:
+        group_in_half = random.permutation(design.groups.max() + 1) % 2 == 0
+        half = group_in_half[design.groups]
+        parts = [rows & side for rows in masks.values() for side in (half, ~half)]
+        if not all(_has_both_classes(design.labels[part]) for part in parts):
+            continue
+        # The directions of subtypes a and b, in halves 1 and 2.
+        a1, a2, b1, b2 = (mean_difference(x[part], design.labels[part]) for part in parts)
+        halvings.append((cosine(a1, a2), cosine(b1, b2), (cosine(a1, b2) + cosine(a2, b1)) / 2))
+    within_a, within_b, across = np.transpose(halvings)
+
+    def over_halvings(values: np.ndarray, method: str = "Cosine of two halves' directions") -> Estimate:
+        return spread(values, len(x), f"{method}, over {HALVINGS} halvings")
+
+    name_a, name_b = masks
+    gap = np.minimum(within_a, within_b) - across
+    return {
+        f"split_half_cosine.{name_a}": over_halvings(within_a),
+        f"split_half_cosine.{name_b}": over_halvings(within_b),
+        "split_half_cosine.across": over_halvings(across),
+        "cosine_gap": over_halvings(gap, "The lower cosine within a subtype minus that across"),
+    }
+
+
+def _has_both_classes(labels: np.ndarray) -> bool:
+    return bool(labels.any() and not labels.all())
 
 
 def _points(x: np.ndarray, design: Design, items: pl.DataFrame) -> pl.DataFrame:
-    """Held-out items in planes fitted on the others. LDA separates anything that it was fitted on."""
-    shown, classes = design.folds < 2, items.select(pl.format("{} {}", "subtype", "label")).to_series().to_numpy()
-    pca = PCA(min(MOST_COMPONENTS, x.shape[1], int((~shown).sum()) - 1), random_state=0).fit(x[~shown])
-    z = pca.transform(x).astype(float)
-    lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.3).fit(z[~shown], classes[~shown])
-    planes = {"PCA": z[shown], "LDA": lda.transform(z[shown])}
-    return pl.concat(
-        items.filter(shown).select(
-            "subtype", "label", panel=pl.lit(name), x=plane[:, 0] / plane[:, 0].std(), y=plane[:, 1] / plane[:, 1].std()
-        )
-        for name, plane in planes.items()
-    )
+    """Returns held-out items in planes fitted on the others, since LDA separates anything that it was fitted on."""
+    shown = design.folds < FOLDS_SHOWN
+    fitted = ~shown
+    classes = items.select(pl.format("{} {}", "subtype", "label")).to_series().to_numpy()
+    component_count = min(MOST_COMPONENTS, x.shape[1], int(fitted.sum()) - 1)
+    components = PCA(component_count, random_state=0).fit(x[fitted]).transform(x).astype(float)
+    lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.3).fit(components[fitted], classes[fitted])
+    planes = {"PCA": components[shown], "LDA": lda.transform(components[shown])}
+    panels = []
+    for name, plane in planes.items():
+        horizontal = plane[:, 0] / plane[:, 0].std()
+        vertical = plane[:, 1] / plane[:, 1].std()
+        panels.append(items.filter(shown).select("subtype", "label", panel=pl.lit(name), x=horizontal, y=vertical))
+    return pl.concat(panels)

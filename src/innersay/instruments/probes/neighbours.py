@@ -17,20 +17,54 @@ MOST_REFERENCES = 2000
 
 
 def join_near_copies(texts: Sequence[str], groups: Sequence[str]) -> np.ndarray:
-    """New groups, in which the given ones are joined wherever two texts are repeats, negations or near copies."""
-    n, keys = len(texts), [wording(text) or text for text in texts]
-    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), dtype=np.float32).fit_transform(keys)
-    links = sparse.vstack([vectors[at : at + TEXTS_A_STEP] @ vectors.T >= NEAR for at in range(0, n, TEXTS_A_STEP)])
-    _, first, group = np.unique(np.array(groups, object), return_index=True, return_inverse=True)
-    given = sparse.csr_matrix((np.ones(n, bool), (np.arange(n), first[group])), (n, n))
-    return connected_components(links + given, directed=False)[1]
+    """Returns each row's new group, as a number. Groups are joined where texts are repeats, negations or near copies.
+
+    Args:
+        texts: Each row's text.
+        groups: Each row's given group, which is never taken apart.
+    """
+    links = _links_between_near_copies(texts) + _links_within_groups(groups)
+    _, joined = connected_components(links, directed=False)
+    return joined
+
+
+def _links_between_near_copies(texts: Sequence[str]) -> sparse.csr_matrix:
+    wordings = [_wording_or_text(text) for text in texts]
+    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), dtype=np.float32).fit_transform(wordings)
+    starts = range(0, len(texts), TEXTS_A_STEP)
+    return sparse.vstack([vectors[start : start + TEXTS_A_STEP] @ vectors.T >= NEAR for start in starts])
+
+
+def _wording_or_text(text: str) -> str:
+    words = wording(text)
+    return words if words else text
+
+
+def _links_within_groups(groups: Sequence[str]) -> sparse.csr_matrix:
+    """Links each row to the first row of its group."""
+    n = len(groups)
+    _, first_row, group = np.unique(np.array(groups, object), return_index=True, return_inverse=True)
+    return sparse.csr_matrix((np.ones(n, bool), (np.arange(n), first_row[group])), (n, n))
 
 
 def remoteness(new: np.ndarray, training: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each new row's distance to the nearest training row. At 1, it is as far as the loneliest training groups lie."""
-    every = max(len(training) // MOST_REFERENCES, 1)
-    training, groups = training[::every], groups[::every]
-    centre, spread = training.mean(0), training.std(0) + 1e-9
-    known = (training - centre) / spread
-    apart = np.where(groups[:, None] == groups, np.inf, euclidean_distances(known)).min(1)
-    return euclidean_distances((new - centre) / spread, known).min(1) / np.quantile(apart, 0.99)
+    """Returns each new row's distance to the nearest training row.
+
+    At 1, a row is as far away as the loneliest hundredth of the training rows lie from any other group.
+
+    Args:
+        new: The new activations, as rows x width.
+        training: The activations that the probe was trained on.
+        groups: Each training row's group.
+    """
+    stride = max(len(training) // MOST_REFERENCES, 1)
+    training = training[::stride]
+    groups = groups[::stride]
+    centre = training.mean(0)
+    deviation = training.std(0) + 1e-9
+    references = (training - centre) / deviation
+
+    same_group = groups[:, None] == groups
+    to_other_groups = np.where(same_group, np.inf, euclidean_distances(references)).min(1)
+    to_training = euclidean_distances((new - centre) / deviation, references).min(1)
+    return to_training / np.quantile(to_other_groups, 0.99)

@@ -5,6 +5,8 @@ hundreds of matrix-vector products. A column equals scikit-learn's StandardScale
 on its own training rows: their variance enters through the penalty, so held-out rows shape nothing.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -12,90 +14,177 @@ RANK = 96  # of the preconditioner. Activations have a few huge directions, whic
 MOST_STEPS = 500
 LONGEST_STEP = 6.0  # in log-odds. Newton's step is only trustworthy near where it starts.
 
+SMALL_FIT_STEPS = 12
+SMALL_FIT_RIDGE = 0.1  # keeps the slope finite where the classes separate
+
+
+class Fit(NamedTuple):
+    """A linear model for each fold and labeling.
+
+    Attributes:
+        weights: Width x folds x labelings.
+        offsets: Folds x labelings.
+    """
+
+    weights: Tensor
+    offsets: Tensor
+
+
+class _Parameters(NamedTuple):
+    """A point or a direction in each column's parameter space: weights (width x columns) and offsets (columns)."""
+
+    w: Tensor
+    b: Tensor
+
+    def dot(self, other: "_Parameters") -> Tensor:
+        """Returns each column's inner product with the same column of `other`."""
+        return (self.w * other.w).sum(0) + self.b * other.b
+
 
 class Solver:
+    """Standardises a matrix and finds its preconditioner once, for any number of fits.
+
+    Args:
+        x: The activations, as rows x width.
+        masks: Rows x folds, 1 on a fold's training rows.
+    """
+
     def __init__(self, x: Tensor, masks: Tensor) -> None:
-        """x: rows x width. masks: rows x folds, 1 on a fold's training rows."""
+        self.masks = masks
         self.mean = x.mean(0)
-        x = x - self.mean
-        scale = x.square().mean(0).sqrt()
-        self.scale = torch.where(scale > 1e-7 * self.mean.abs(), scale, torch.inf)
-        self.x, self.masks = x.div_(self.scale), masks
-        shares = masks / masks.sum(0).clamp(min=1)
-        variance = self.x.square().T @ shares - (self.x.T @ shares).square()
-        self.variance = torch.where(variance > 1e-6, variance, 1.0)  # width x folds
+        centred = x - self.mean
+        deviation = centred.square().mean(0).sqrt()
+        varies = deviation > 1e-7 * self.mean.abs()
+        self.scale = torch.where(varies, deviation, torch.inf)  # which turns a constant unit into zeros
+        self.x = centred.div_(self.scale)
+        self.variance = _variance_by_fold(self.x, masks)
+        self.spectrum, self.basis = _leading_directions(self.x)
 
-        # The leading directions, roughly. Their accuracy bears on speed alone.
-        start = torch.randn(len(x), min(RANK, *x.shape), generator=torch.Generator().manual_seed(0))
-        basis = torch.linalg.qr((self.x.T @ start.to(x)).cpu()).Q.to(x)
-        basis = torch.linalg.qr((self.x.T @ (self.x @ basis)).cpu()).Q.to(x)
-        projected = self.x @ basis
-        spectrum, rotation = torch.linalg.eigh((projected.T @ projected).cpu())
-        self.spectrum, self.basis = spectrum.clamp(min=0).to(x)[:, None], basis @ rotation.to(x)
+    def fit(self, labels: Tensor, c: float, *, logistic: bool = True, tolerance: float = 1e-3) -> Fit:
+        """Returns weights and offsets for the raw activations, found by preconditioned nonlinear conjugate gradients.
 
-    def fit(self, labels: Tensor, c: float, *, logistic: bool = True, tolerance: float = 1e-3) -> tuple[Tensor, Tensor]:
-        """Weights (width x folds x labelings) and offsets for raw activations. `c` is scikit-learn's C.
-
-        Nonlinear conjugate gradients, until the Newton decrement falls to `tolerance` of where it began.
+        Args:
+            labels: The targets, as rows x labelings.
+            c: The inverse strength of the penalty, which is scikit-learn's C.
+            logistic: Whether the loss is logistic. If not, it is the squared error.
+            tolerance: A column is done once its Newton decrement falls to this share of where it began.
         """
-        x, (n, folds), labelings = self.x, self.masks.shape, labels.shape[1]
-        mask, y = self.masks.repeat_interleave(labelings, 1), labels.repeat(1, folds)
+        folds = self.masks.shape[1]
+        labelings = labels.shape[1]
+        # One column for each fold and labeling.
+        mask = self.masks.repeat_interleave(labelings, 1)
+        targets = labels.repeat(1, folds)
         penalty = self.variance.repeat_interleave(labelings, 1) / c
-        w, z, b = torch.zeros_like(penalty), torch.zeros_like(y), y.new_zeros(y.shape[1])
-        dw, db, old_w, old_b, old_size = w.clone(), b.clone(), w.clone(), b.clone(), b + 1
+
+        weights = torch.zeros_like(penalty)
+        offsets = targets.new_zeros(targets.shape[1])
+        scores = torch.zeros_like(targets)
+        direction = _Parameters(torch.zeros_like(weights), torch.zeros_like(offsets))
+        last_newton = direction
+        last_decrement = torch.ones_like(offsets)
         goal = None
         for _ in range(MOST_STEPS):
-            p = z.sigmoid() if logistic else z
-            residual = (p - y).mul_(mask)
-            curvature = (1 - p).mul_(p).mul_(mask) if logistic else mask
-            gw, gb = (x.T @ residual).addcmul_(penalty, w), residual.sum(0)
-
-            level = curvature.mean(0).clamp(min=1e-6)
-            rest = 1 / (level * self.spectrum[0] + 1 / c)
-            leading = (1 / (level * self.spectrum + 1 / c) - rest) * (self.basis.T @ gw)
-            pw, pb = (self.basis @ leading).addcmul_(gw, rest), gb / (level * n)
-            size = (pw * gw).sum(0) + pb * gb
-            goal = size * tolerance**2 + 1e-10 if goal is None else goal
-            active = size > goal
+            residual, curvature = _loss_derivatives(scores, targets, mask, logistic)
+            gradient = _Parameters((self.x.T @ residual).addcmul_(penalty, weights), residual.sum(0))
+            newton = self._precondition(gradient, curvature, c)
+            decrement = newton.dot(gradient)  # the square of Newton's decrement
+            if goal is None:
+                goal = decrement * tolerance**2 + 1e-10
+            active = decrement > goal
             if not active.any():
                 break
 
-            beta = ((size - (old_w * gw).sum(0) - old_b * gb) / old_size).clamp(min=0) * active
-            dw, db = (dw * beta).sub_(pw), db * beta - pb
-            old_w, old_b, old_size = pw, pb, size.clamp(min=1e-30)
-            dz = torch.addmm(db, x, dw)
-            bend = (curvature * dz).mul_(dz).sum(0) + (penalty * dw).mul_(dw).sum(0)
-            step = -((gw * dw).sum(0) + gb * db) / bend.clamp(min=1e-30) * active
+            # Polak and Ribiere's rule says how much of the last direction to keep.
+            progress = decrement - (last_newton.w * gradient.w).sum(0) - last_newton.b * gradient.b
+            kept = torch.where(active, (progress / last_decrement).clamp(min=0), 0)
+            direction = _Parameters((direction.w * kept).sub_(newton.w), direction.b * kept - newton.b)
+            last_newton = newton
+            last_decrement = decrement.clamp(min=1e-30)
+
+            # One step of Newton's method along that direction.
+            score_change = torch.addmm(direction.b, self.x, direction.w)
+            loss_bend = (curvature * score_change).mul_(score_change).sum(0)
+            penalty_bend = (penalty * direction.w).mul_(direction.w).sum(0)
+            step = torch.where(active, -gradient.dot(direction) / (loss_bend + penalty_bend).clamp(min=1e-30), 0)
             if logistic:
-                longest = LONGEST_STEP / (dz * mask).abs_().amax(0).clamp(min=1e-30)
+                longest = LONGEST_STEP / (score_change * mask).abs_().amax(0).clamp(min=1e-30)
                 step = step.clamp(-longest, longest)
-            w.addcmul_(dw, step)
-            z.addcmul_(dz, step)
-            b += db * step
-        w /= self.scale[:, None]
-        return w.view(-1, folds, labelings), (b - self.mean @ w).view(folds, labelings)
+            weights.addcmul_(direction.w, step)
+            scores.addcmul_(score_change, step)
+            offsets += direction.b * step
+
+        weights /= self.scale[:, None]
+        offsets = offsets - self.mean @ weights
+        return Fit(weights.view(-1, folds, labelings), offsets.view(folds, labelings))
+
+    def _precondition(self, gradient: _Parameters, curvature: Tensor, c: float) -> _Parameters:
+        """Divides the gradient by a Hessian that treats every direction outside the basis as the weakest in it."""
+        level = curvature.mean(0).clamp(min=1e-6)
+        inverse_outside = 1 / (level * self.spectrum[0] + 1 / c)
+        inverse_inside = 1 / (level * self.spectrum + 1 / c)
+        correction = (inverse_inside - inverse_outside) * (self.basis.T @ gradient.w)
+        weights = (self.basis @ correction).addcmul_(gradient.w, inverse_outside)
+        return _Parameters(weights, gradient.b / (level * len(self.x)))
+
+
+def _loss_derivatives(scores: Tensor, targets: Tensor, mask: Tensor, logistic: bool) -> tuple[Tensor, Tensor]:
+    """Returns the loss's first and second derivative by each score, which are zero off the training rows."""
+    if not logistic:
+        return (scores - targets).mul_(mask), mask
+    p = scores.sigmoid()
+    return (p - targets).mul_(mask), (1 - p).mul_(p).mul_(mask)
+
+
+def _variance_by_fold(x: Tensor, masks: Tensor) -> Tensor:
+    """Returns each unit's variance on each fold's training rows, as width x folds. A constant unit gets 1."""
+    shares = masks / masks.sum(0).clamp(min=1)
+    variance = x.square().T @ shares - (x.T @ shares).square()
+    return torch.where(variance > 1e-6, variance, 1.0)
+
+
+def _leading_directions(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the largest eigenvalues of x'x, in a rising column, and their directions."""
+    # A rough answer will do, since its accuracy bears on speed alone.
+    start = torch.randn(len(x), min(RANK, *x.shape), generator=torch.Generator().manual_seed(0))
+    basis = torch.linalg.qr((x.T @ start.to(x)).cpu()).Q.to(x)
+    basis = torch.linalg.qr((x.T @ (x @ basis)).cpu()).Q.to(x)
+    projected = x @ basis
+    spectrum, rotation = torch.linalg.eigh((projected.T @ projected).cpu())
+    return spectrum.clamp(min=0).to(x)[:, None], basis @ rotation.to(x)
 
 
 def fit_small(features: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Logistic fits on one or two features each, by Newton's method, with the classes weighted equally.
+    """Fits many logistic regressions on one or two features each, by Newton's method, weighting the classes equally.
 
-    features: ... x rows x k; labels and weights: ... x rows. Gives slopes (... x k) and offsets.
+    Args:
+        features: ... x rows x k. Each position on the leading axes is a fit of its own.
+        labels: ... x rows, 0 or 1.
+        weights: ... x rows, 1 on the rows to fit on and 0 on the others.
+
+    Returns:
+        The slopes (... x k) and the offsets.
     """
-    true, false = weights * labels, weights * (1 - labels)
     n = weights.sum(-1, keepdim=True)
-    weights = n / 2 * sum(part / part.sum(-1, keepdim=True).clamp(min=1) for part in (true, false))
-    shares = (weights / n.clamp(min=1))[..., None]
+    balanced = n / 2 * (_as_shares(weights * labels) + _as_shares(weights * (1 - labels)))
+    shares = (balanced / n.clamp(min=1))[..., None]
     mean = (features * shares).sum(-2, keepdim=True)
     scale = ((features - mean).square() * shares).sum(-2, keepdim=True).sqrt().clamp(min=1e-12)
     x = torch.cat([(features - mean) / scale, torch.ones_like(features[..., :1])], -1)
-    ridge = 0.1  # keeps the slope finite where the classes separate
-    w = torch.zeros_like(x[..., :1, :]).mT
-    for _ in range(12):
-        p = (x @ w)[..., 0].sigmoid()
-        gradient = x.mT @ (weights * (p - labels))[..., None] + ridge * w
-        hessian = x.mT @ (x * (weights * p * (1 - p))[..., None]) + ridge * torch.eye(x.shape[-1]).to(x)
-        w = w - (step := torch.linalg.solve(hessian, gradient))
+
+    ridge = SMALL_FIT_RIDGE * torch.eye(x.shape[-1]).to(x)
+    coefficients = torch.zeros_like(x[..., :1, :]).mT
+    for _ in range(SMALL_FIT_STEPS):
+        p = (x @ coefficients)[..., 0].sigmoid()
+        gradient = x.mT @ (balanced * (p - labels))[..., None] + SMALL_FIT_RIDGE * coefficients
+        hessian = x.mT @ (x * (balanced * p * (1 - p))[..., None]) + ridge
+        step = torch.linalg.solve(hessian, gradient)
+        coefficients = coefficients - step
         if step.abs().max() < 1e-3:  # the next would be its square
             break
-    slopes = w[..., :-1, 0] / scale[..., 0, :]
-    return slopes, w[..., -1, 0] - (slopes * mean[..., 0, :]).sum(-1)
+    slopes = coefficients[..., :-1, 0] / scale[..., 0, :]
+    offsets = coefficients[..., -1, 0] - (slopes * mean[..., 0, :]).sum(-1)
+    return slopes, offsets
+
+
+def _as_shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(-1, keepdim=True).clamp(min=1)

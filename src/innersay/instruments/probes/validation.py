@@ -1,4 +1,8 @@
-"""Grouped, nested cross-validation. Shuffled labels go through the very same selection as the real ones."""
+"""Grouped, nested cross-validation. Shuffled labels go through the very same selection as the real ones.
+
+A candidate is one layer with one setting of the method, such as a penalty. The module `methods` is imported
+only where it is used, so that commands which fit no probe start without torch.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,39 +15,84 @@ from innersay.instruments.probes.baselines import shuffled_auroc
 from innersay.instruments.probes.design import FOLDS, SHUFFLES, Design
 from innersay.instruments.probes.probe import Probe
 from innersay.models.types import Activations
-from innersay.stats.bootstrap import Draws, Null, auroc, jackknife_noise
+from innersay.stats.draws import Draws, Null, auroc, jackknife_noise
 
 METHODS = ("logistic", "mass_mean", "whitened_mass_mean", "ttpd")
-# The folds that each fit leaves out. The fit without a and b is the inner fit both for outer fold a
-# (validated on b) and for outer fold b (validated on a), which halves the inner fits.
+# The folds that each fit leaves out: one, then two, and last none. The fit without a and b is the inner fit both
+# for outer fold a (validated on b) and for outer fold b (validated on a), which halves the inner fits.
 LEFT_OUT = [{a} for a in range(FOLDS)] + [set(pair) for pair in combinations(range(FOLDS), 2)] + [set()]
+# FIT_WITHOUT[a, b] is the index of the fit that leaves out folds a and b.
 FIT_WITHOUT = np.array([[LEFT_OUT.index({a, b}) for b in range(FOLDS)] for a in range(FOLDS)])
 
 
 @dataclass(frozen=True, eq=False)
 class Validated:
-    probe: Probe  # fitted on all training rows, for new items
+    """A probe, with the held-out scores that show how well it does.
+
+    Attributes:
+        probe: The probe fitted on all training rows, for new items.
+        design: The labels and folds.
+        labelings: Rows x (1 + shuffles), the real labels first.
+        held_out: In the same shape, log-odds from fits that never saw the row's group.
+        by_layer: The same with only the setting chosen, as layers x rows x (1 + shuffles).
+        layers: The layers of `by_layer`.
+        replicates: Rows x folds: the held-out scores again, with one more fold left out of training.
+    """
+
+    probe: Probe
     design: Design
-    labelings: np.ndarray  # rows x (1 + shuffles), the real labels first
-    held_out: np.ndarray  # the same shape: log-odds from fits that never saw the row's group
-    by_layer: np.ndarray  # layers x rows x (1 + shuffles), with only the penalty chosen
+    labelings: np.ndarray
+    held_out: np.ndarray
+    by_layer: np.ndarray
     layers: tuple[int, ...]
-    replicates: np.ndarray  # rows x folds: the held-out scores again, with one more fold left out of training
+    replicates: np.ndarray
 
     @property
     def scores(self) -> np.ndarray:
+        """Each row's held-out log-odds of the real label."""
         return self.held_out[:, 0]
 
     def auroc(self, rows: np.ndarray) -> Draws:
-        """With the variance of the fit, which resampling its scores does not show."""
+        """Returns draws of the held-out AUROC with the variance of the fit, which resampling its scores does not show.
+
+        Args:
+            rows: A mask of the rows to score.
+        """
         draws = self.design.boot.auroc(self.scores, self.design.labels, rows)
         return (draws + jackknife_noise(self.replicate_aurocs(rows))).clip(0, 1)
 
     def replicate_aurocs(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the held-out AUROC with each fold in turn left out of training.
+
+        Args:
+            rows: A mask of the rows to score.
+        """
         return auroc(self.replicates[rows], self.labelings[rows, :1])
 
     def shuffled_auroc(self, where: ArrayLike | None = None) -> Null:
+        """Returns the held-out AUROCs of the fits to shuffled labels.
+
+        Args:
+            where: A mask of the rows to score. None uses all.
+        """
         return shuffled_auroc(self.held_out[:, 1:], self.labelings[:, 1:], self.design.boot, where)
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """Every layer with every setting. Each field has one entry for each candidate.
+
+    Attributes:
+        scores: Candidates x outer folds x rows x labelings, from the fit without that fold and the row's own.
+        layers: The layer that it reads.
+        directions: Its weights, fitted to the real labels of all training rows.
+        offsets: The offset of that fit.
+    """
+
+    scores: np.ndarray
+    layers: list[int]
+    directions: list[np.ndarray]
+    offsets: list[float]
 
 
 def cross_validate(
@@ -54,50 +103,117 @@ def cross_validate(
     negated: ArrayLike | None = None,
     shuffles: int = SHUFFLES,
 ) -> Validated:
-    """Layer, penalty, scaling and calibration all come from inner folds."""
-    # Imported here so that commands which fit no probe start without torch.
-    from innersay.instruments.probes.methods import fit_layer, fit_sigmoid
+    """Fits a probe and scores every row held out. Layer, penalty, scaling and calibration all come from inner folds.
 
-    labelings, folds, rows = design.labelings(shuffles), design.folds, np.arange(len(design.folds))
-    masks = np.stack([design.train & ~np.isin(folds, list(out)) for out in LEFT_OUT], 1)
+    Args:
+        activations: A row for each row of the design, at every layer to choose from.
+        design: The labels and folds, from `split`.
+        method: One of `METHODS`.
+        negated: Whether each row's statement is negated, which only `ttpd` uses. None means that none is.
+        shuffles: How many shuffled labelings to fit beside the real one.
 
-    train, polarity = design.train, np.zeros(len(rows)) if negated is None else np.asarray(negated)
-    views, finals, layer_of = [], [], []
+    Returns:
+        The probe, and the held-out scores of the real and the shuffled labels.
+
+    Example:
+        >>> from innersay.instruments.probes.design import split
+        >>> labels = np.arange(60) % 2 == 0
+        >>> values = np.random.default_rng(0).normal(size=(60, 2, 8)).astype(np.float32)
+        >>> values[labels, 1] += 2  # only layer 1 tells the label
+        >>> validated = cross_validate(Activations(values, layers=(0, 1)), split(labels, groups=range(60), seed=0))
+        >>> validated.probe.layer
+        1
+    """
+    labelings = design.labelings(shuffles)
+    masks = np.stack([design.train & ~np.isin(design.folds, list(left_out)) for left_out in LEFT_OUT], 1)
+    if negated is None:
+        negated = np.zeros(len(labelings))
+    candidates = _fit_candidates(activations, design, method, labelings, masks, np.asarray(negated))
+
+    # Both are candidates x outer folds x labelings: the AUROC on that fold, and its sum over the other folds.
+    aurocs = _fold_aurocs(candidates.scores, design, labelings)
+    outer_auroc = np.einsum("acal->cal", aurocs)
+    inner_auroc = aurocs.sum(0) - outer_auroc
+
+    def held_out(among: np.ndarray) -> np.ndarray:
+        winners = among[inner_auroc[among].argmax(0)]
+        return _held_out_log_odds(candidates.scores, winners, design, labelings, masks)
+
+    best = int(outer_auroc[:, :, 0].sum(1).argmax())
+    by_layer = [held_out(np.flatnonzero(np.equal(candidates.layers, layer))) for layer in activations.layers]
+    return Validated(
+        probe=_calibrated_probe(candidates, best, design, method, activations),
+        design=design,
+        labelings=labelings,
+        held_out=held_out(np.arange(len(candidates.layers))),
+        by_layer=np.stack(by_layer),
+        layers=activations.layers,
+        # Of one candidate: another layer would bring the items' noise in again.
+        replicates=candidates.scores[best, :, :, 0].T,
+    )
+
+
+def _fit_candidates(
+    activations: Activations, design: Design, method: str, labelings: np.ndarray, masks: np.ndarray, negated: np.ndarray
+) -> _Candidates:
+    from innersay.instruments.probes.methods import fit_layer
+
+    rows = np.arange(len(design.folds))
+    fit_for_row = FIT_WITHOUT[:, design.folds]  # outer folds x rows
+    scores = []
+    layers = []
+    directions = []
+    offsets = []
     with progress.bar(len(activations.layers), f"Fitting {method.replace('_', ' ')} probes") as advance:
         for layer in activations.layers:
-            x = activations.at(layer)
-            for scores, direction, offset in fit_layer(method, x, labelings, masks, polarity, activations.device):
-                # views[candidate][a, row]: from the fit that left out fold a and the row's own fold
-                views.append(scores[rows, FIT_WITHOUT[:, folds]])
-                finals.append((direction, offset))
-                layer_of.append(layer)
+            for fit in fit_layer(method, activations.at(layer), labelings, masks, negated, activations.device):
+                scores.append(fit.scores[rows, fit_for_row])
+                layers.append(layer)
+                directions.append(fit.direction)
+                offsets.append(fit.offset)
             advance(1)
+    return _Candidates(np.stack(scores), layers, directions, offsets)
 
-    seen = np.stack(views)  # candidates x outer folds x rows x labelings
-    # quality[b, candidate, a, labeling]: AUROC on fold b of the fit without a and b
-    parts = [train & (folds == b) for b in range(FOLDS)]
-    quality = np.stack([auroc(np.moveaxis(seen[:, :, p], 2, 0), labelings[p, None, None]) for p in parts])
-    quality = np.nan_to_num(quality, nan=0.5)
-    outer = np.einsum("acal->cal", quality)
-    inner = quality.sum(0) - outer
 
-    def held_out(candidates: np.ndarray) -> np.ndarray:
-        best = candidates[inner[candidates].argmax(0)]  # outer folds x labelings
-        chosen = seen[best, np.arange(FOLDS)[:, None], :, np.arange(best.shape[1])]  # those two, x rows
-        slopes, offsets = fit_sigmoid(chosen, labelings.T, masks.T[:FOLDS, None])
-        return (chosen * slopes[..., None] + offsets[..., None])[folds, :, rows]
+def _fold_aurocs(scores: np.ndarray, design: Design, labelings: np.ndarray) -> np.ndarray:
+    """Returns, at [b, candidate, a, labeling], the AUROC on fold b of the fit without folds a and b."""
+    by_fold = []
+    for fold in range(FOLDS):
+        rows = design.train & (design.folds == fold)
+        rows_first = np.moveaxis(scores[:, :, rows], 2, 0)
+        by_fold.append(auroc(rows_first, labelings[rows, None, None]))
+    return np.nan_to_num(np.stack(by_fold), nan=0.5)  # a fold that lacks a class favours no candidate
 
-    best = int(outer[:, :, 0].sum(1).argmax())
-    slope, shift = fit_sigmoid(seen[best, folds, rows, 0], design.labels, train)
-    final, offset = finals[best]
-    probe = Probe(
-        final * slope,
-        float(offset * slope + shift),
-        layer_of[best],
-        method,
-        activations.site,
-        activations.model,
+
+def _held_out_log_odds(
+    scores: np.ndarray, winners: np.ndarray, design: Design, labelings: np.ndarray, masks: np.ndarray
+) -> np.ndarray:
+    """Returns rows x labelings, from the candidates (outer folds x labelings) that won on the inner folds."""
+    from innersay.instruments.probes.methods import fit_sigmoid
+
+    each_fold = np.arange(FOLDS)[:, None]
+    each_labeling = np.arange(labelings.shape[1])
+    chosen = scores[winners, each_fold, :, each_labeling]  # outer folds x labelings x rows
+    outside_the_fold = masks.T[:FOLDS, None]
+    slopes, offsets = fit_sigmoid(chosen, labelings.T, outside_the_fold)
+    log_odds = chosen * slopes[..., None] + offsets[..., None]
+    return log_odds[design.folds, :, np.arange(len(design.folds))]
+
+
+def _calibrated_probe(
+    candidates: _Candidates, best: int, design: Design, method: str, activations: Activations
+) -> Probe:
+    """Returns the best candidate's fit to all training rows, scaled to log-odds by its held-out scores."""
+    from innersay.instruments.probes.methods import fit_sigmoid
+
+    held_out = candidates.scores[best, design.folds, np.arange(len(design.folds)), 0]
+    slope, shift = fit_sigmoid(held_out, design.labels, design.train)
+    return Probe(
+        direction=candidates.directions[best] * slope,
+        offset=float(candidates.offsets[best] * slope + shift),
+        layer=candidates.layers[best],
+        method=method,
+        site=activations.site,
+        model=activations.model,
+        format=activations.format,
     )
-    by_layer = np.stack([held_out(np.flatnonzero(np.equal(layer_of, layer))) for layer in activations.layers])
-    replicates = seen[best, :, :, 0].T  # of one candidate: another layer would bring the items' noise in again
-    return Validated(probe, design, labelings, held_out(np.arange(len(seen))), by_layer, activations.layers, replicates)
