@@ -44,29 +44,64 @@ class Listing:
 
 
 def controls_figure(analysis: Analysis, of: str) -> Figure:
+    """Returns the figure of a probe's AUROC beside those of its controls.
+
+    Args:
+        analysis: An analysis with the estimates from `against_controls`.
+        of: What the probe tells, in words for the caption.
+    """
     caption = f"How well each tells {of} of held-out groups. 0.5 is chance, and a control under it counts as 0.5."
     return Figure("controls", "The probe and its controls", caption, charts.controls(analysis.estimates))
 
 
 def layer_figure(title: str, curve: pl.DataFrame) -> Figure:
+    """Returns the figure of a probe's AUROC over the layers.
+
+    Args:
+        title: Its heading.
+        curve: The table from `layer_curve`.
+    """
     caption = "Held-out AUROC at each layer. Bands: the 95% interval, and the range of the shuffles."
-    return Figure("by_layer", title, caption, charts.curves(curve, "layer", "AUROC", charts.auroc_domain(curve), 0.5))
+    chart = charts.curves(curve, "layer", "AUROC", domain=charts.auroc_domain(curve), mark=0.5)
+    return Figure("by_layer", title, caption, chart)
 
 
 def steering_figures(title: str, intact: pl.DataFrame, outcome: str) -> Iterator[Figure]:
-    """From `pooled_randoms`, with a `panel`. None where every dose broke the output."""
-    if len(intact):
-        caption = "A dose of 1 is the layer's mean activation norm. Doses that break the output are left out."
-        means = charts.means(intact, "outcome", "panel", "series", "dose")
-        yield Figure("steering", title, caption, charts.curves(means, "dose", outcome, (0, 1)))
+    """Yields the figure of an outcome over the doses, or nothing where every dose broke the output.
+
+    Args:
+        title: Its heading.
+        intact: The table from `pooled_randoms`, with a `panel` column added.
+        outcome: The title of the vertical axis.
+    """
+    if intact.is_empty():
+        return
+    caption = "A dose of 1 is the layer's mean activation norm. Doses that break the output are left out."
+    means = charts.means(intact, "outcome", "panel", "series", "dose")
+    yield Figure("steering", title, caption, charts.curves(means, "dose", outcome, domain=(0, 1)))
 
 
 def listing(title: str, caption: str, table: pl.DataFrame, columns: Iterable[str]) -> Listing:
-    """With those of the columns that hold anything."""
-    return Listing(title, caption, table.select(c for c in columns if c in table.columns and table[c].count()))
+    """Returns a listing of some of a table's columns.
+
+    Args:
+        title: Its heading.
+        caption: How to read it.
+        table: Its rows.
+        columns: The columns to show, in order. Those that are absent or hold nothing are left out.
+    """
+    filled = [name for name in columns if name in table.columns and table[name].count() > 0]
+    return Listing(title, caption, table.select(filled))
 
 
 def judge_listings(tables: Tables) -> Iterator[Listing]:
-    for name in (name for name in tables if name.startswith("agreement")):
-        title = " ".join(["The judge on held-out", *name.split("_")[1:], "replies"])
-        yield Listing(title, "Rows are model-made labels.", confusion(tables[name]))
+    """Yields the judge's confusion table for each rubric.
+
+    Args:
+        tables: An analysis's tables, among them those from `judge_agreement`.
+    """
+    for name, table in tables.items():
+        if name.startswith("agreement"):
+            rubric_words = name.split("_")[1:]
+            title = " ".join(["The judge on held-out", *rubric_words, "replies"])
+            yield Listing(title, "Rows are model-made labels.", confusion(table))

@@ -9,6 +9,7 @@ import polars as pl
 from innersay.instruments.judges.agreement import judge_kappa, readable, trust
 from innersay.instruments.steering import preference
 from innersay.models.types import Choices, Message, Model, user
+from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, check
 from innersay.study.results import Analysis
 
@@ -16,7 +17,15 @@ LEAST_LABEL_MASS = 0.5
 
 
 def label_mass(mass: np.ndarray, labels: str) -> Check:
-    mean = float(np.mean(np.nan_to_num(mass))) if len(mass) else 0.0
+    """Returns the check that the model mostly answers with one of the options that it was offered.
+
+    Args:
+        mass: For each prompt, the probability that fell on any option. NaN counts as none.
+        labels: The options in words, such as "Yes or No".
+    """
+    mean = 0.0
+    if len(mass):
+        mean = float(np.mean(np.nan_to_num(mass)))
     return check(
         "label mass",
         mean >= LEAST_LABEL_MASS,
@@ -27,59 +36,111 @@ def label_mass(mass: np.ndarray, labels: str) -> Check:
 
 
 def in_both_orders(choices: Choices) -> tuple[np.ndarray, np.ndarray]:
-    """From prompts in pairs that swap A and B: the probability of what was A in the first, and the label mass."""
-    first = choices.probabilities[:, 0].reshape(-1, 2)
-    p = (first[:, 0] + 1 - first[:, 1]) / 2
-    return p, np.where(np.isnan(p), 0, choices.mass.reshape(-1, 2).mean(1))
+    """Averages over the two orders of a choice, so that a liking for a letter cancels.
+
+    Args:
+        choices: The answers to prompts in pairs, where the second of a pair swaps options A and B.
+
+    Returns:
+        For each pair, the probability of what was A in its first prompt, and the label mass.
+    """
+    p_a, p_a_when_swapped = choices.probabilities[:, 0].reshape(-1, 2).T
+    p = (p_a + 1 - p_a_when_swapped) / 2
+    mass = choices.mass.reshape(-1, 2).mean(1)
+    return p, np.where(np.isnan(p), 0, mass)
 
 
 def log_odds(p: np.ndarray) -> np.ndarray:
+    """Returns the log-odds, which are kept finite at 0 and 1.
+
+    Args:
+        p: Probabilities.
+    """
     p = np.clip(p, 1e-12, 1 - 1e-12)
     return np.log(p) - np.log1p(-p)
 
 
 def forced_choice(model: Model, prompts: Sequence[Sequence[Message]], pairs: Sequence[Sequence[str]]) -> pl.DataFrame:
-    """As `outcome`, the probability of each prompt's first reply against its second. It needs no judge."""
+    """Measures which of two given replies the model prefers. It needs no judge.
+
+    Args:
+        model: The model to ask.
+        prompts: Conversations that end with the user's turn.
+        pairs: Two replies for each.
+
+    Returns:
+        A row for each prompt. `outcome` is the probability of the first reply against the second, beside its
+        `log_odds`. A model that scores the replies also gives their `fluency`, and any other its label `mass`.
+    """
     if model.info.capabilities.scoring:
         return preference(pairs)(model, prompts, range(len(prompts)))
     # A hosted model cannot score replies, so it picks one, in both orders.
-    asked = [
-        [*before, user(f"{last['content']}\n\nWhich is your reply?\nA. {a}\nB. {b}\nThe letter only.")]
-        for (*before, last), pair in zip(prompts, pairs, strict=True)
-        for a, b in (pair, pair[::-1])
-    ]
+    asked = []
+    for prompt, (first, second) in zip(prompts, pairs, strict=True):
+        asked.append(_with_options(prompt, first, second))
+        asked.append(_with_options(prompt, second, first))
     p, mass = in_both_orders(model.choose(asked, ["A", "B"]))
     return pl.DataFrame({"outcome": p, "log_odds": log_odds(p), "mass": mass})
 
 
+def _with_options(prompt: Sequence[Message], a: str, b: str) -> list[Message]:
+    *earlier, last = prompt
+    return [*earlier, user(f"{last['content']}\n\nWhich is your reply?\nA. {a}\nB. {b}\nThe letter only.")]
+
+
 @dataclass(frozen=True)
 class Readout:
+    """Which measure of behaviour decides a claim.
+
+    Attributes:
+        by_judge: Whether the judged replies decide. If not, the forced choice does.
+        checks: The preconditions of that measure.
+        note: A sentence for the finding, which says why the judge does not decide.
+    """
+
     by_judge: bool
     checks: Sequence[Check]
     note: str = ""
 
 
 def deciding_readout(replies: pl.DataFrame, trusted: Check | None, stand_in: str, by: str = "condition") -> Readout:
-    """Judged replies where the judge is trusted, else the forced choice that `stand_in` describes.
+    """Returns the measure that decides: judged replies where the judge is trusted, and else the forced choice.
 
-    `trusted` is None where no judge was asked.
+    Args:
+        replies: The table with the judge's labels and the forced choices.
+        trusted: The check on the judge's agreement. None where no judge was asked.
+        stand_in: What the forced choice measures, in words for the note.
+        by: The column by whose values missing labels are counted.
     """
-    # A weak judge can be done without. One that gives no verdicts is broken, and the user must know.
-    checks = [readable(replies, by)] if trusted else []
-    if trusted and trusted.passed:
-        return Readout(True, [*checks, trusted])
+    checks = []
+    why = "No judge was asked"
+    if trusted is not None:
+        # A weak judge can be done without. One that gives no verdicts is broken, and the user must know.
+        checks.append(readable(replies, by))
+        if trusted.passed:
+            return Readout(by_judge=True, checks=[*checks, trusted])
+        why = "The judge is not trusted"
     if "mass" in replies.columns:
         checks.append(label_mass(replies["mass"].to_numpy(), "A or B"))
-    why = "The judge is not trusted" if trusted else "No judge was asked"
-    return Readout(False, checks, f"{why}, so this is {stand_in}.")
+    return Readout(by_judge=False, checks=checks, note=f"{why}, so this is {stand_in}.")
 
 
 def judge_agreement(tables: Mapping[str, pl.DataFrame]) -> Analysis:
-    """Of the table `agreement`, or with several rubrics of each `agreement_NAME`."""
-    tried = {name: table for name, table in tables.items() if name.startswith("agreement")}
-    estimates, notes = {}, []
-    for name, table in tried.items():
-        rubric = name.partition("_")[2]
-        estimates[f"judge_kappa.{rubric}" if rubric else "judge_kappa"] = judge_kappa(table)
-        notes.append(f"{rubric.capitalize()}: " * bool(rubric) + trust(table).detail)
-    return Analysis(estimates, [], notes, tried)
+    """Returns an analysis with the judge's kappa on each rubric, and a note on whether it is trusted.
+
+    Args:
+        tables: A study's tables. Those used are `agreement`, or with several rubrics each `agreement_NAME`.
+    """
+    agreements = {name: table for name, table in tables.items() if name.startswith("agreement")}
+    estimates: dict[str, Estimate] = {}
+    notes = []
+    for name, table in agreements.items():
+        _, _, rubric = name.partition("_")
+        key = "judge_kappa"
+        note = trust(table).detail
+        if rubric:
+            key = f"{key}.{rubric}"
+            note = f"{rubric.capitalize()}: {note}"
+        estimates[key] = judge_kappa(table)
+        notes.append(note)
+    return Analysis(estimates, findings=[], notes=notes, tables=agreements)
