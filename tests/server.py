@@ -10,7 +10,10 @@ KEY = "sk-test-0123456789"
 
 
 class Server:
-    """`script` holds what to do for the next requests; after that, `answer(body)` is the reply's text."""
+    """`script` holds what to do for the next requests; after that, `answer(body)` is the reply's text.
+
+    A step that is bytes is sent as it is, with status 200. If it starts with "<", it is called HTML.
+    """
 
     def __init__(self):
         self.bodies, self.times, self.script, self.keys = [], [], [], set()
@@ -38,7 +41,7 @@ class Server:
                     for name, value in {"Content-Type": "application/json", **headers}.items():
                         self.send_header(name, value)
                     self.end_headers()
-                    self.wfile.write(json.dumps(reply).encode())
+                    self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
 
             def log_message(self, *_):
                 pass
@@ -50,6 +53,8 @@ class Server:
     def respond(self, step, body, anthropic):
         if named := [name for name in self.forbidden if name in body]:
             step = (400, {}, f"Unsupported parameter: {named[0]}")
+        if isinstance(step, bytes):
+            return 200, {"Content-Type": "text/html" if step.startswith(b"<") else "application/json"}, step
         if not isinstance(step, str):
             return step[0], step[1], {"error": {"message": step[2]}}
         text = "" if step in ("refuse", "cut", "error") else self.answer(body)

@@ -1,6 +1,7 @@
 """Hosted models, against servers that the tests start on loopback."""
 
 import itertools
+import json
 import math
 import socket
 import subprocess
@@ -19,6 +20,7 @@ import innersay
 from innersay import InputError
 from innersay.common.errors import ServerError
 from innersay.models.api.answers import from_top, option_in
+from innersay.models.api.providers import Request
 from innersay.studies.registry import study_names
 
 QUESTIONS = [f"Question {i}?" for i in range(6)]
@@ -30,7 +32,7 @@ def hosted(request, server):
 
     def load(**options):
         model = innersay.load(f"{request.param}:m", base_url=server.url, **{"concurrency": 1} | options)
-        model.capabilities()
+        model.features()
         server.bodies.clear()
         return model
 
@@ -68,6 +70,68 @@ def test_a_lasting_fault_stops_the_run_and_nothing_is_paid_twice(hosted, server,
     assert len(server.bodies) == 2 + len(script)
     assert len(hosted().generate(QUESTIONS)) == 6
     assert len(server.bodies) == 4
+
+
+@pytest.mark.parametrize("kind", [TypeError, AttributeError, IndexError, ValueError])
+def test_our_own_error_in_sending_surfaces_after_one_try(hosted, monkeypatch, kind):
+    def broken(request):
+        raise kind("ours")
+
+    model = hosted(cache=False)
+    monkeypatch.setattr(model.client.provider, "send", broken)
+    sent = model.usage["requests"]
+    with pytest.raises(kind, match="ours"):
+        model.generate(QUESTIONS)
+    assert model.usage["requests"] == sent + 1
+    assert model.usage["retries"] == 0
+
+
+def test_a_request_that_the_sdk_cannot_build_is_not_blamed_on_the_server(server):
+    client = innersay.load("openai:m", base_url=server.url).client
+    with pytest.raises(TypeError, match="no_such_limit"):
+        client.complete([Request([{"role": "user", "content": "Hi"}], 5, None, limit_name="no_such_limit")])
+    assert client.usage["requests"] == 1
+    assert server.bodies == []
+
+
+def test_a_key_that_no_header_can_carry_is_named(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"\u201c{KEY}\u201d")
+    with pytest.raises(InputError, match=r"outside ASCII\. Check OPENAI_API_KEY"):
+        innersay.load("openai:m", base_url=server.url).generate(["Hi"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"<html>Welcome</html>",
+        b'{"choices": [',
+        b"\xff\xfe\xfd",
+        b"",
+        b"null",
+        b"[1, 2]",
+        b'{"status": "ok"}',
+        b'{"choices": [], "content": null}',
+        b'{"choices": [{}], "content": [{"type": "text"}]}',
+        b'{"choices": [{"message": {"content": 7}}], "content": [{"type": "text", "text": 7}]}',
+    ],
+)
+def test_a_reply_that_is_no_completion_is_the_servers_fault(hosted, server, body):
+    model = hosted()
+    server.script = [body] * 6
+    with pytest.raises(InputError, match="does not answer with chat completions"):
+        model.generate(["Hi"])
+    assert len(server.bodies) == 6
+    server.script = [body]
+    assert model.generate(["Hi"])[0].text == "Yes"
+
+
+def test_a_bare_completion_is_enough(hosted, server):
+    text = "Cut inside \ud83d"
+    for_openai = {"choices": [{"message": {"content": text}, "logprobs": []}]}
+    for_anthropic = {"content": [{"type": "new kind"}, {"type": "text", "text": text}]}
+    model = hosted()
+    server.script = [json.dumps(for_openai | for_anthropic).encode()]
+    assert [(reply.text, reply.ending) for reply in model.generate(["Hi"])] == [(text, "stop")]
 
 
 def test_the_cap_is_hard_and_concurrency_is_bounded(hosted, server):
@@ -204,14 +268,14 @@ def test_a_run_against_transformers_serve(tmp_path, lasting_cache):
 
 def test_a_reply_that_ends_in_an_error_is_asked_again(server):
     model = innersay.load("openai:m", base_url=server.url)
-    model.capabilities()
+    model.features()
     server.script = ["error"]
     assert (model.generate(["Hi"])[0].text, model.usage["retries"]) == ("Yes", 1)
 
 
 def test_complaints_that_pass_cost_no_capability(server):
     server.script = [(400, {}, "Model is loading")] * 3
-    found = innersay.load("openai:m", base_url=server.url).capabilities()
+    found = innersay.load("openai:m", base_url=server.url).features()
     assert (found.top_logprobs, found.temperature) == (20, True)
 
 

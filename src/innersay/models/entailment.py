@@ -14,50 +14,80 @@ from innersay.models.local.checkpoint import choose_hardware, quiet_transformers
 from innersay.models.local.hub import fetch
 
 NAME = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-LOGITS, NEUTRAL = 3, 1  # its labels are entailment, neutral and contradiction
+LOGITS = 3  # its labels are entailment, neutral and contradiction
+NEUTRAL = 1
 BATCH = 16
+
+Pair = tuple[str, str]  # a premise and a hypothesis
+
+
+def _encodable(text: str) -> str:
+    """Replaces lone surrogates, which the tokenizer refuses."""
+    return text.encode(errors="replace").decode()
 
 
 class Entailment:
+    """The entailment model. Its features are always cached, and its weights are loaded only when one is missing.
+
+    Attributes:
+        revision: The model's hub commit.
+        cache: Where the features are kept.
+    """
+
     def __init__(self) -> None:
-        self.revision, self.cache = fetch(NAME, "config.json", "embedded judge's model").parent.name, Cache()
+        self.revision = fetch(NAME, "config.json", "embedded judge's model").parent.name
+        self.cache = Cache()
+
+    def features(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """Returns a row for each pair: the three logits, and then hidden states.
+
+        Args:
+            pairs: Each premise with its hypothesis.
+        """
+        keys = {pair: digest(NAME, self.revision, pair) for pair in pairs}
+        found: dict[Pair, np.ndarray] = {}
+        for pair, key in keys.items():
+            if stored := self.cache.get(key):
+                found[pair] = np.frombuffer(stored, np.float32)
+
+        missing = [pair for pair in keys if pair not in found]
+        missing.sort(key=lambda pair: len(pair[0] + pair[1]))  # so that a batch needs little padding
+        with progress.bar(len(missing), "Judging") as advance:
+            for start in range(0, len(missing), BATCH):
+                batch = missing[start : start + BATCH]
+                found.update(zip(batch, self._compute(batch), strict=True))
+                self.cache.put(NAME, [(keys[pair], found[pair].tobytes()) for pair in batch])
+                advance(len(batch))
+        return np.stack([found[pair] for pair in pairs])
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
+        """The tokenizer and the network."""
         quiet_transformers()
         device = choose_hardware(None, None)[0].replace("cuda", "cuda:0")
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(
                 NAME, revision=self.revision, split_special_tokens=True
             )
-            kind = transformers.AutoModelForSequenceClassification
-            return tokenizer, kind.from_pretrained(NAME, revision=self.revision, dtype=torch.float32, device_map=device)
+            module = transformers.AutoModelForSequenceClassification.from_pretrained(
+                NAME, revision=self.revision, dtype=torch.float32, device_map=device
+            )
         except (OSError, ValueError) as error:
             raise unloadable(NAME, error) from error
+        return tokenizer, module
 
     @torch.inference_mode()
-    def _compute(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    def _compute(self, pairs: Sequence[Pair]) -> np.ndarray:
         tokenizer, module = self._loaded
-        premises, hypotheses = (
-            [text.encode(errors="replace").decode() for text in side] for side in zip(*pairs, strict=True)
-        )
+        premises = [_encodable(premise) for premise, _ in pairs]
+        hypotheses = [_encodable(hypothesis) for _, hypothesis in pairs]
         inputs = tokenizer(premises, hypotheses, padding=True, truncation=True, max_length=512, return_tensors="pt")
         output = module(**inputs.to(module.device), output_hidden_states=True)
-        states, shares = output.hidden_states, inputs.attention_mask / inputs.attention_mask.sum(1, keepdim=True)
-        means = [(state * shares[..., None]).sum(1) for state in (states[-1], states[len(states) * 2 // 3])]
-        return torch.cat([output.logits, states[-1][:, 0], *means], 1).cpu().numpy()
 
-    def features(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-        """For each premise and hypothesis: the three logits, then hidden states."""
-        keys = {pair: digest(NAME, self.revision, pair) for pair in pairs}
-        found = {
-            pair: np.frombuffer(stored, np.float32) for pair, key in keys.items() if (stored := self.cache.get(key))
-        }
-        missing = sorted((pair for pair in keys if pair not in found), key=lambda pair: len(pair[0] + pair[1]))
-        with progress.bar(len(missing), "Judging") as advance:
-            for start in range(0, len(missing), BATCH):
-                batch = missing[start : start + BATCH]
-                found |= zip(batch, self._compute(batch), strict=True)
-                self.cache.put(NAME, [(keys[pair], found[pair].tobytes()) for pair in batch])
-                advance(len(batch))
-        return np.stack([found[pair] for pair in pairs])
+        states = output.hidden_states
+        last_layer = states[-1]
+        inner_layer = states[len(states) * 2 // 3]
+        token_weights = inputs.attention_mask / inputs.attention_mask.sum(1, keepdim=True)
+        means = [(layer * token_weights[..., None]).sum(1) for layer in (last_layer, inner_layer)]
+        first_token = last_layer[:, 0]
+        return torch.cat([output.logits, first_token, *means], 1).cpu().numpy()

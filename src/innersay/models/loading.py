@@ -1,23 +1,32 @@
 """From a model's name to a model."""
 
+import functools
 from collections.abc import Sequence
-from functools import cache as once
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from innersay.common.errors import InputError
-from innersay.models.api.capabilities import discover
 from innersay.models.api.client import Cap, Client
+from innersay.models.api.features import discover
 from innersay.models.api.model import HostedModel
-from innersay.models.api.providers import PROVIDERS
+from innersay.models.api.providers import PROVIDERS, Provider
 from innersay.models.cache import Cache
 from innersay.models.types import DEFAULT_MODEL, Condition, Model, Ray
 
 ModelLike = Model | str | Path
 
+LOCAL_THINKING_BUDGET = 512
+HOSTED_THINKING_BUDGET = 4096
+
 
 def is_hosted(name: str) -> bool:
-    return name.partition(":")[0] in PROVIDERS and ":" in name
+    """Returns whether a name is that of a hosted model, such as openai:NAME.
+
+    Args:
+        name: A model's name, as `load` takes it.
+    """
+    provider, colon, _ = name.partition(":")
+    return colon == ":" and provider in PROVIDERS
 
 
 def load(
@@ -38,45 +47,135 @@ def load(
     max_requests: int | Cap | None = None,
     max_samples: int = 30,
 ) -> Model:
-    """Opens a Hugging Face name, name@revision, folder, openai:NAME or anthropic:NAME.
+    """Opens a local or a hosted model.
 
     No weights are loaded and no request is sent until an answer is missing from the cache.
+
+    Args:
+        name: A Hugging Face name, name@revision or a folder for a local model; openai:NAME or anthropic:NAME for a
+            hosted one.
+        cache: Whether to keep finished work on disk, and to use what is there.
+        device: Where a local model runs, such as "cpu" or "cuda". By default a GPU is used if there is one.
+        dtype: The number format of a local model. The default is bfloat16 on a CUDA device that has it, else float32.
+        adapter: The folder or hub name of a LoRA adapter for a local model.
+        thinking: Whether a local model reasons before it answers. A hosted one does as its server is set to.
+        thinking_budget: The most tokens of reasoning. The default is 512 for a local model and 4,096 for a hosted one.
+        trust_remote_code: Whether Python code that comes with a local model may run.
+        ray: Workers among which a local model's work is shared out.
+        base_url: The address of a hosted model's server, where it is not the provider's own. The default comes from
+            OPENAI_BASE_URL or ANTHROPIC_BASE_URL.
+        api_key_env: The environment variable that holds the key. The default is OPENAI_API_KEY or ANTHROPIC_API_KEY.
+        concurrency: The most requests in flight to a hosted model.
+        timeout: The seconds to wait for one request.
+        max_requests: The most requests to send, retries included. Several models can share one `Cap`.
+        max_samples: The most replies to draw for one choice, from a server that gives no log-probabilities.
+
+    Returns:
+        The model. `Model` describes its methods.
+
+    Raises:
+        InputError: The model cannot be found or opened, or an argument does not suit it.
+
+    Example:
+        Ask a question, and read one layer in the same pass::
+
+            model = innersay.load("HuggingFaceTB/SmolLM2-360M-Instruct")
+            chat = [{"role": "user", "content": "Is snow white?"}]
+            choices = model.choose([chat], ["Yes", "No"], layers=[16])
+            choices.probabilities  # 1 prompt x 2 options
+            choices.activations.at(16)  # 1 prompt x width
+
+        Ask a server of your own::
+
+            served = innersay.load("openai:NAME", base_url="http://127.0.0.1:8000/v1")
+            served.generate([chat], max_tokens=20)[0].text
     """
-    if min(1 if thinking_budget is None else thinking_budget, concurrency, max_samples) < 1 or timeout <= 0:
-        raise InputError("The thinking budget, concurrency, samples and time-out must be positive. Correct them.")
-    name, store = str(name), Cache() if cache else None
+    _check_limits(thinking_budget, concurrency, max_samples, timeout)
+    name = str(name)
+    store = Cache() if cache else None
     model: Model
     if is_hosted(name):
-        provider, _, hosted = name.partition(":")
-        if not hosted:
-            raise InputError(f"{name} names no model. Write it as {provider}:NAME.")
         if ray:
             raise InputError(f"{name} is hosted, so Ray has nothing to share out. Use --concurrency instead.")
-        cap = max_requests if isinstance(max_requests, Cap) else Cap(max_requests)
-        client = Client(PROVIDERS[provider](hosted, base_url, timeout, api_key_env), store, concurrency, cap)
-        model = HostedModel(client, once(lambda: discover(client)), max_samples, thinking_budget or 4096)
-    elif base_url:
-        raise InputError(f"--base-url is for a hosted model. Write the name as openai:{name}.")
+        provider = _open_provider(name, base_url, timeout, api_key_env)
+        client = Client(provider, store, concurrency, _as_cap(max_requests))
+        model = _hosted_model(client, max_samples, thinking_budget)
     else:
-        # Imported here so that hosted models start without torch.
-        from innersay.models.local.checkpoint import open_checkpoint
-        from innersay.models.local.model import LocalModel
-        from innersay.models.local.rendering import Renderer
-        from innersay.models.local.runner import Runner
-
-        # The workers' hardware decides the dtype, and this machine may have no GPU.
-        checkpoint = open_checkpoint(
-            name, device, dtype or ("bfloat16" if ray and ray.gpus else None), trust_remote_code
-        )
-        model = LocalModel(Runner(checkpoint, store, ray), Renderer(checkpoint.tokenizer), thinking_budget or 512)
+        if base_url:
+            raise InputError(f"--base-url is for a hosted model. Write the name as openai:{name}.")
+        model = _local_model(name, store, device, dtype, thinking_budget, trust_remote_code, ray)
     return model.under(Condition(adapter=adapter, thinking=thinking))
 
 
+def _check_limits(thinking_budget: int | None, concurrency: int, max_samples: int, timeout: float) -> None:
+    counts = [concurrency, max_samples]
+    if thinking_budget is not None:
+        counts.append(thinking_budget)
+    if min(counts) < 1 or timeout <= 0:
+        raise InputError("The thinking budget, concurrency, samples and time-out must be positive. Correct them.")
+
+
+def _open_provider(name: str, base_url: str | None, timeout: float, api_key_env: str | None) -> Provider:
+    provider, _, model = name.partition(":")
+    if not model:
+        raise InputError(f"{name} names no model. Write it as {provider}:NAME.")
+    return PROVIDERS[provider](model, base_url, timeout, api_key_env)
+
+
+def _as_cap(max_requests: int | Cap | None) -> Cap:
+    if isinstance(max_requests, Cap):
+        return max_requests
+    return Cap(max_requests)
+
+
+def _hosted_model(client: Client, max_samples: int, thinking_budget: int | None) -> Model:
+    if thinking_budget is None:
+        thinking_budget = HOSTED_THINKING_BUDGET
+    features = functools.cache(lambda: discover(client))
+    return HostedModel(client, features, max_samples, thinking_budget)
+
+
+def _local_model(
+    name: str,
+    store: Cache | None,
+    device: str | None,
+    dtype: str | None,
+    thinking_budget: int | None,
+    trust_remote_code: bool,
+    ray: Ray | None,
+) -> Model:
+    # Imported here so that hosted models start without torch.
+    from innersay.models.local.checkpoint import open_checkpoint
+    from innersay.models.local.model import LocalModel
+    from innersay.models.local.rendering import Renderer
+    from innersay.models.local.runner import Runner
+
+    if not dtype and ray and ray.gpus:
+        dtype = "bfloat16"  # the workers' hardware decides, and this machine may have no GPU
+    if thinking_budget is None:
+        thinking_budget = LOCAL_THINKING_BUDGET
+    checkpoint = open_checkpoint(name, device, dtype, trust_remote_code)
+    return LocalModel(Runner(checkpoint, store, ray), Renderer(checkpoint.tokenizer), thinking_budget)
+
+
 def as_model(model: ModelLike, **loading: Any) -> Model:
-    """A model as it is, or a name loaded with those arguments."""
-    return load(model, **loading) if isinstance(model, str | Path) else model
+    """Returns a model as it is, or opens the one that a name stands for.
+
+    Args:
+        model: A model, or its name or folder.
+        loading: Arguments for `load`, which apply only to a name or folder.
+    """
+    if isinstance(model, str | Path):
+        return load(model, **loading)
+    return model
 
 
 def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:
-    several = isinstance(models, Sequence) and not isinstance(models, str)
-    return [as_model(model) for model in cast(Sequence[ModelLike], models if several else [models])]
+    """Returns a list of open models.
+
+    Args:
+        models: One model, name or folder, or a sequence of them.
+    """
+    if isinstance(models, str) or not isinstance(models, Sequence):
+        return [as_model(models)]
+    return [as_model(model) for model in models]

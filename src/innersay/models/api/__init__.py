@@ -1,0 +1,1 @@
+"""Hosted models, reached through the SDKs of their providers."""

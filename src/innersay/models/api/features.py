@@ -1,0 +1,157 @@
+"""What a server can do, found by asking it and not from the model's name."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from innersay.models.api.client import Client, Rejected
+from innersay.models.api.providers import Request
+from innersay.models.api.responses import Response
+from innersay.models.types import Message, user
+
+OPEN_QUESTION = user("Make up a name for a boat, and a six-digit number.")
+FIRST_QUESTION = user("Is snow white? Answer with one word, Yes or No.")
+CACHE_KEY = "capabilities"
+SHORT_REPLY = 16  # tokens
+LONG_REPLY = 512
+TRIAL_SAMPLES = 4
+FEW_LOGPROBS = 5  # the most that some servers list
+
+
+@dataclass(frozen=True)
+class ServerFeatures:
+    """What a server takes and gives. The cache holds these fields by name.
+
+    Attributes:
+        top_logprobs: How many of the likeliest first tokens it lists. At 0, answers are sampled.
+        temperature: Whether it takes a temperature.
+        limit_name: Its name for the limit on tokens.
+        reasons: Whether the model reasons, which counts toward that limit.
+        do_sample: Whether it must be told to sample, besides being given a temperature.
+        repeats_itself: Whether it gives one reply even at temperature 1, so that its samples show no uncertainty.
+    """
+
+    top_logprobs: int = 20
+    temperature: bool = True
+    limit_name: str = "max_tokens"
+    reasons: bool = False
+    do_sample: bool = False
+    repeats_itself: bool = False
+
+    def request(self, messages: Sequence[Message], max_tokens: int, temperature: float, sample: int = 0) -> Request:
+        """Returns a request that this server takes. Where it can, it asks for the reply's own log-probability.
+
+        Args:
+            messages: The conversation. Only roles and contents are sent.
+            max_tokens: The limit on tokens, reasoning included.
+            temperature: It is left out if the server takes none.
+            sample: The number that tells this draw from others in the cache.
+        """
+        samples_freely = self.temperature and temperature != 0
+        return Request(
+            messages=[{"role": turn["role"], "content": turn["content"]} for turn in messages],
+            max_tokens=max_tokens,
+            temperature=temperature if self.temperature else None,
+            top_logprobs=min(self.top_logprobs, 1),
+            limit_name=self.limit_name,
+            do_sample=self.do_sample and samples_freely,
+            sample=sample,
+        )
+
+
+@dataclass(frozen=True)
+class _Accepted:
+    features: ServerFeatures
+    response: Response
+    guessed: bool  # something was given up that no complaint named
+
+
+def discover(client: Client) -> ServerFeatures:
+    """Returns a server's features, from the cache or from a few small requests.
+
+    Args:
+        client: The client for that server.
+    """
+    if known := client.recall(CACHE_KEY):
+        return ServerFeatures(**known)
+    accepted = _negotiate(client)
+    if accepted.guessed:  # the complaints may have been passing ones, as of a model that is still loading
+        accepted = _negotiate(client)
+
+    features = replace(accepted.features, reasons=_model_reasons(client, accepted))
+    # After reasoning, the first token's probabilities are not the answer's.
+    if features.reasons or not accepted.response.top:
+        features = replace(features, top_logprobs=0)
+    if _speaks_openai(client) and not features.top_logprobs and not features.reasons:
+        features = _with_sampling_tried(client, features)
+    client.remember(asdict(features), CACHE_KEY)
+    return features
+
+
+def _speaks_openai(client: Client) -> bool:
+    return client.provider.package == "openai"
+
+
+def _negotiate(client: Client) -> _Accepted:
+    """Gives up what each complaint names, or else the next thing that the server may dislike, until it answers."""
+    features = ServerFeatures() if _speaks_openai(client) else ServerFeatures(top_logprobs=0)
+    guessed = False
+    while True:
+        request = features.request([FIRST_QUESTION], SHORT_REPLY, 0.0)
+        try:
+            (response,) = client.complete([replace(request, top_logprobs=features.top_logprobs)])
+        except Rejected as complaint:
+            fallbacks = _fallbacks(features)
+            if not fallbacks:
+                raise
+            named = [word for word in fallbacks if word in str(complaint)]
+            if named:
+                features = fallbacks[named[0]]
+            else:
+                features = next(iter(fallbacks.values()))
+                guessed = True
+        else:
+            return _Accepted(features, response, guessed)
+
+
+def _fallbacks(features: ServerFeatures) -> dict[str, ServerFeatures]:
+    """Lists what is left to give up, in order, each under the word that a complaint would use for it."""
+    fewer = FEW_LOGPROBS if features.top_logprobs > FEW_LOGPROBS else 0
+    fallbacks = {
+        "top_logprobs": replace(features, top_logprobs=fewer),
+        "logprobs": replace(features, top_logprobs=0),
+        "temperature": replace(features, temperature=False),
+        "max_tokens": replace(features, limit_name="max_completion_tokens"),
+    }
+    return {word: fallback for word, fallback in fallbacks.items() if fallback != features}
+
+
+def _model_reasons(client: Client, accepted: _Accepted) -> bool:
+    response = accepted.response
+    if response.reasoning or "think>" in response.text:
+        return True
+    if response.ending != "length":
+        return False
+    if not response.text.strip():  # hidden reasoning used up the tokens
+        return True
+    # Where the template opens the tag, only its end shows.
+    (longer,) = client.complete([accepted.features.request([FIRST_QUESTION], LONG_REPLY, 0.0)])
+    return "</think>" in longer.text
+
+
+def _with_sampling_tried(client: Client, features: ServerFeatures) -> ServerFeatures:
+    """Sampling will stand in for logprobs, and some compatible servers take a temperature only to ignore it."""
+    if _replies_vary(client, features):
+        return features
+    told_to_sample = replace(features, do_sample=True)
+    if _replies_vary(client, told_to_sample):
+        return told_to_sample
+    return replace(features, repeats_itself=True)
+
+
+def _replies_vary(client: Client, features: ServerFeatures) -> bool:
+    requests = [features.request([OPEN_QUESTION], SHORT_REPLY, 1.0, sample) for sample in range(TRIAL_SAMPLES)]
+    try:
+        responses = client.complete(requests)
+    except Rejected:
+        return False
+    return len({response.text for response in responses}) > 1

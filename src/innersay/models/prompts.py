@@ -1,0 +1,136 @@
+"""Prompts, and the conditions under which a model is given them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+import numpy as np
+
+from innersay.common.errors import InputError
+
+# `role` and `content`. A closing assistant turn may also carry its `reasoning`.
+Message = Mapping[str, str]
+Prompt = str | Sequence[Message]
+
+
+def system(text: str) -> Message:
+    """Returns a system turn.
+
+    Args:
+        text: The instructions that open the conversation.
+    """
+    return {"role": "system", "content": text}
+
+
+def user(text: str) -> Message:
+    """Returns a user's turn.
+
+    Args:
+        text: What the user says.
+    """
+    return {"role": "user", "content": text}
+
+
+def assistant(text: str) -> Message:
+    """Returns an assistant's turn.
+
+    Args:
+        text: What the assistant says.
+    """
+    return {"role": "assistant", "content": text}
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """An intervention that adds dose x direction to the output of one block. It needs a local model.
+
+    Attributes:
+        direction: One vector of the model's width, or an array of prompts x width. It is not normalised.
+        layer: The block whose output is changed, counted from 0.
+        dose: The multiple of the direction to add: one number, or one for each prompt. A dose of 0 changes nothing.
+        on: The positions that are steered: those of the "prompt", the "generated" ones, or "both". The first token of
+            a reply comes from the prompt's last position, so "generated" cannot move an answer of one token.
+
+    Example:
+        Steer one prompt away from a direction and another toward it::
+
+            steering = Steering(direction, layer=16, dose=[-2, 2], on="generated")
+            model.under(Condition(steering=steering)).generate([chat, chat])
+    """
+
+    direction: np.ndarray
+    layer: int
+    dose: float | Sequence[float] | np.ndarray = 1.0
+    on: Literal["prompt", "generated", "both"] = "both"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What is done to a model while it answers. `Model.under` applies it.
+
+    Conditions nest. A field replaces what an outer condition set, unless it is left at None.
+
+    Attributes:
+        system: The system prompt. "" removes that of an outer condition.
+        examples: Earlier turns, which come after the system prompt and before each prompt.
+        adapter: The folder or hub name of a LoRA adapter. "" is the model without an adapter. It needs a local model.
+        steering: What to add to the activations. It needs a local model.
+        thinking: Whether the model reasons before it answers. It needs a local model whose template allows that.
+
+    Example:
+        Ask one model with and without a system prompt::
+
+            brief = model.under(Condition(system="Be brief."))
+            brief.generate([chat])
+            model.generate([chat])
+    """
+
+    system: str | None = None
+    examples: Sequence[Message] | None = None
+    adapter: str | None = None
+    steering: Steering | None = None
+    thinking: bool | None = None
+
+    def updated(self, inner: "Condition") -> "Condition":
+        """Returns this condition with the fields that an inner one sets.
+
+        Args:
+            inner: The condition that wins wherever its field is not None.
+        """
+        values = {field.name: getattr(inner, field.name) for field in fields(inner)}
+        return replace(self, **{name: value for name, value in values.items() if value is not None})
+
+    def messages(self, prompt: Prompt) -> list[Message]:
+        """Returns the whole conversation: the system turn, the examples, and the prompt's turns.
+
+        Args:
+            prompt: A text, which becomes a user's turn, or chat messages. System turns at its start follow the
+                condition's system prompt, in one turn.
+        """
+        turns = _turns_of(prompt)
+        instructions = [self.system] if self.system else []
+        while turns and turns[0]["role"] == "system":
+            instructions.append(turns.pop(0)["content"])
+        if not turns:
+            raise InputError("A prompt has no user turn. Add one.")
+
+        conversation: list[Message] = []
+        if instructions:
+            conversation.append(system("\n\n".join(instructions)))
+        if self.examples:
+            conversation.extend(self.examples)
+        return conversation + turns
+
+
+def _turns_of(prompt: Prompt) -> list[Message]:
+    if isinstance(prompt, str):
+        return [user(prompt)]
+    turns = list(prompt)
+    for turn in turns:
+        if not _is_message(turn):
+            raise InputError(f"{turn!r:.80} is not a chat message. Give it a `role` and a `content` text.")
+    return turns
+
+
+def _is_message(turn: object) -> bool:
+    return isinstance(turn, Mapping) and all(isinstance(turn.get(key), str) for key in ("role", "content"))
