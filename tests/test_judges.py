@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 import innersay
-from innersay.instruments.judges.agreement import trust, try_out
-from innersay.instruments.judges.judge import ModelJudge, Panel, judge_for, parse_verdict
+from innersay.instruments.judges.agreement import judge_kappa, trust, try_out
+from innersay.instruments.judges.judge import DryJudge, ModelJudge, Panel, judge_for, parse_verdict
 from innersay.instruments.judges.rubric import BUNDLED, Case, load_rubric
+from innersay.models.dry import DryModel
+from innersay.models.types import ModelInfo
 from innersay.stats.association import kappa
 from innersay.stats.bootstrap import Bootstrap
 
+TRUSTED_WHEN_EMBEDDED = ("short-answer", "verbalization")
 RUBRIC = """
 question = "What is the mood of the reply?"
 [[labels]]
@@ -102,8 +105,30 @@ def test_bundled_rubrics_hold_out_enough_real_replies(name):
     assert not taught & {row["group"] for row in rows}
 
 
-def test_the_embedded_judge_is_trusted_on_short_answers(lasting_cache):
-    assert trust(try_out(judge_for(load_rubric("short-answer")))).passed
+@pytest.mark.parametrize("name", TRUSTED_WHEN_EMBEDDED)
+def test_the_embedded_judge_is_trusted_where_its_rubric_says_so(lasting_cache, name):
+    rubric = load_rubric(name)
+    tried = try_out(judge_for(rubric))
+    assert trust(tried).passed
+    # One label in a hundred may flip on other hardware.
+    assert judge_kappa(tried).value == pytest.approx(rubric.embedded_kappa, abs=0.02)
+
+
+@pytest.mark.parametrize("name", sorted(folder.name for folder in BUNDLED.iterdir()))
+def test_a_dry_judge_is_trusted_where_the_real_one_is_expected_to_be(name):
+    rubric = load_rubric(name)
+    assert trust(try_out(DryJudge(rubric, []))).passed == (name in TRUSTED_WHEN_EMBEDDED)
+    stand_in = DryModel(ModelInfo("openai:m"))
+    named = DryJudge(rubric, [stand_in])
+    assert trust(try_out(named)).passed
+    assert stand_in.usage["requests"] == len(rubric.held_out)
+    first, second, *_ = rubric.labels
+    assert named.label([Case("x"), Case("y"), Case("z")]) == [first, second, first]
+
+
+def test_a_judge_cannot_be_tried_without_held_out_replies(mood):
+    with pytest.raises(innersay.InputError, match="rubric mood has no held-out replies"):
+        try_out(DryJudge(load_rubric(mood[0]), []))
 
 
 def test_bad_rubrics_and_labels_are_named(mood, tmp_path):

@@ -1,0 +1,1 @@
+"""Rubrics, the judges that apply them, and the check on whether a judge can be trusted."""

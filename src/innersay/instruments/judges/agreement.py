@@ -4,60 +4,112 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from innersay.instruments.judges.judge import Judge
+from innersay.common.errors import InputError
+from innersay.instruments.judges.judge import LEAST_KAPPA, Judge
 from innersay.instruments.judges.rubric import cases_of
 from innersay.stats.association import kappa
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, check
 
-LEAST_KAPPA = 0.6
-MOST_MISSING = 0.2
+MOST_MISSING = 0.2  # the share of replies that a judge may leave unlabelled
 
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well a judge's labels match given ones.
+
+    Attributes:
+        kappa: Cohen's kappa, with its interval.
+        confusion: A row for each given label, and a column for each of the judge's.
+    """
+
     kappa: Estimate
     confusion: pl.DataFrame
 
 
 def judged(judge: Judge, cases: pl.DataFrame) -> pl.DataFrame:
+    """Returns the table with the judge's labels as `judged` and its name as `judge`.
+
+    Args:
+        judge: Who labels the replies.
+        cases: A table with the columns `reply`, `context` and `reference`.
+    """
     labels = pl.Series(judge.label(cases_of(cases)), dtype=pl.String)
     return cases.with_columns(judged=labels, judge=pl.lit(judge.name))
 
 
 def try_out(judge: Judge) -> pl.DataFrame:
-    """The judge's labels for its rubric's held-out replies, beside theirs."""
-    assert judge.rubric.held_out is not None, "a study's rubric comes with held-out replies"
-    return judged(judge, judge.rubric.held_out)
+    """Returns the rubric's held-out replies, with the judge's labels beside their own.
+
+    Args:
+        judge: The judge to try.
+
+    Raises:
+        InputError: Its rubric has no held-out replies.
+    """
+    held_out = judge.rubric.held_out
+    if held_out is None or held_out.is_empty():
+        raise InputError(
+            f"The rubric {judge.rubric.name} has no held-out replies, so its judge cannot be checked. Make it a "
+            "folder with rubric.toml and a held_out.jsonl of labelled replies."
+        )
+    return judged(judge, held_out)
 
 
 def judge_kappa(table: pl.DataFrame) -> Estimate:
+    """Returns Cohen's kappa between the given labels and the judge's, over the rows that have both.
+
+    Args:
+        table: A table with `label`, `judged`, and the `group` by which rows are resampled.
+    """
     return kappa(table["label"].to_list(), table["judged"].to_list(), Bootstrap(table["group"], 0))
 
 
 def confusion(table: pl.DataFrame) -> pl.DataFrame:
-    """A row for each given label, a column for each of the judge's."""
+    """Returns counts, in a row for each given label and a column for each of the judge's.
+
+    Args:
+        table: A table with `label` and `judged`. Rows without a given label are left out.
+    """
     table = table.drop_nulls("label").with_columns(pl.col("judged").fill_null("(missing)"))
-    columns = sorted({*table["label"], *table["judged"]})
-    counts = {f"judged {name}": (pl.col("judged") == name).sum() for name in columns}
+    names = sorted({*table["label"], *table["judged"]})
+    counts = {f"judged {name}": (pl.col("judged") == name).sum() for name in names}
     return table.group_by("label").agg(**counts).sort("label")
 
 
+def _few_missing(missing: int, total: int) -> bool:
+    return missing <= MOST_MISSING * total
+
+
 def trust(tried: pl.DataFrame) -> Check:
-    agreement, missing = judge_kappa(tried), tried["judged"].null_count()
-    said = (
-        f"The judge ({tried['judge'][0]}) has kappa {agreement} against {len(tried)} held-out, model-labelled replies"
-    )
-    said += f", {missing} of which it left unlabelled" if missing else ""
-    passed = agreement.value >= LEAST_KAPPA and missing <= MOST_MISSING * len(tried)
+    """Returns the check that a judge agrees well enough with the held-out labels to carry a verdict.
+
+    Args:
+        tried: What `try_out` returned.
+    """
+    agreement = judge_kappa(tried)
+    missing = tried["judged"].null_count()
+    name = tried["judge"][0]
+    said = f"The judge ({name}) has kappa {agreement} against {len(tried)} held-out, model-labelled replies"
+    if missing:
+        said += f", {missing} of which it left unlabelled"
+    passed = agreement.value >= LEAST_KAPPA and _few_missing(missing, len(tried))
     return check("judge agrees", passed, f"{said}.", f"{said}: too low to carry a verdict.", "a better judge")
 
 
 def readable(replies: pl.DataFrame, by: str = "condition") -> Check:
-    """Missing labels are counted by condition, since they bias a comparison when one side has more."""
-    counts = replies.group_by(by, maintain_order=True).agg(missing=pl.col("judged").null_count(), total=pl.len()).rows()
+    """Returns the check that a judge labelled enough replies in every condition.
+
+    Missing labels are counted by condition, since they bias a comparison when one side has more.
+
+    Args:
+        replies: A table whose `judged` is null where the judge gave no label.
+        by: The column that names the condition.
+    """
+    by_condition = replies.group_by(by, maintain_order=True)
+    counts = by_condition.agg(missing=pl.col("judged").null_count(), total=pl.len()).rows()
     said = "; ".join(f"{missing} of {total} under {name}" for name, missing, total in counts)
-    passed = all(missing <= MOST_MISSING * total for _, missing, total in counts)
+    passed = all(_few_missing(missing, total) for _, missing, total in counts)
     fails = f"The judge's verdict is missing too often: {said}."
     return check("judge is readable", passed, f"Missing labels: {said}.", fails, "a better judge")

@@ -16,52 +16,85 @@ from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.instruments.judges.judge import EMBEDDED
 from innersay.instruments.judges.rubric import Case, Rubric
-from innersay.models.entailment import LOGITS, NEUTRAL, Entailment
+from innersay.models.entailment import LOGITS, NEUTRAL, Entailment, Pair
 
-FEWEST_EXAMPLES = 3
+FEWEST_EXAMPLES = 3  # of each label
 WINDOW_WORDS = 120
 
 
 class EmbeddedJudge:
+    """A judge that needs no key and no large model, and learns its labels from the rubric's examples.
+
+    Args:
+        rubric: A rubric with at least three examples of each label.
+    """
+
     name = EMBEDDED
 
     def __init__(self, rubric: Rubric) -> None:
-        counts = Counter(label for _, label in rubric.examples)
-        if thin := [label for label in rubric.labels if counts[label] < FEWEST_EXAMPLES]:
-            raise InputError(
-                f"The embedded judge learns from examples, and the label {thin[0]!r} has {counts[thin[0]]}. "
-                f"Give each label at least {FEWEST_EXAMPLES}, better 50, or name a model with --judge."
-            )
-        self.rubric, self.model = rubric, Entailment()
+        _check_examples(rubric)
+        self.rubric = rubric
+        self.model = Entailment()
 
-    def _pairs(self, case: Case) -> list[tuple[str, str]]:
-        """A long reply is read in windows, so that none of it is cut off."""
-        hypothesis = re.sub(r"\{(context|reference)\}", lambda name: getattr(case, name[1]), self.rubric.hypothesis)
-        hypothesis, words = hypothesis.strip() or next(iter(self.rubric.labels.values())), case.reply.split()
-        # A hypothesis that quotes the context needs it in the premise too. Otherwise it would only distract.
-        lead = [case.context] if "{context}" in self.rubric.hypothesis else []
-        starts = range(0, max(len(words), 1), WINDOW_WORDS)
-        return [(" ".join(lead + words[start : start + WINDOW_WORDS]), hypothesis) for start in starts]
+    def label(self, cases: Sequence[Case]) -> list[str | None]:
+        """Returns the likeliest label for each case. It never abstains.
 
-    def _features(self, cases: Sequence[Case]) -> np.ndarray:
-        """Of each reply's window that bears most on the hypothesis."""
-        pairs = [self._pairs(case) for case in cases]
-        features = self.model.features([pair for windows in pairs for pair in windows])
-        parts = np.split(features, np.cumsum([len(windows) for windows in pairs])[:-1])
-        return np.stack([part[softmax(part[:, :LOGITS], 1)[:, NEUTRAL].argmin()] for part in parts])
+        Args:
+            cases: The replies to label.
+        """
+        if not cases:
+            return []
+        return self._head.predict(self._features(cases)).tolist()
 
     @cached_property
     def _head(self) -> Pipeline:
         cases, labels = zip(*self.rubric.examples, strict=True)
         with progress.stage("The embedded judge reads its examples (once)"):
-            x = self._features(cases)
+            features = self._features(cases)
+        hidden_units = features.shape[1] - LOGITS
         # Weighted by block, or thousands of hidden units would drown the three logits. The weights and C were
         # chosen by cross-validation on the bundled rubrics' examples.
         blocks = ColumnTransformer(
             [("logits", StandardScaler(), slice(0, LOGITS)), ("hidden", StandardScaler(), slice(LOGITS, None))],
-            transformer_weights={"logits": 0.5 / np.sqrt(LOGITS), "hidden": 1 / np.sqrt(x.shape[1] - LOGITS)},
+            transformer_weights={"logits": 0.5 / np.sqrt(LOGITS), "hidden": 1 / np.sqrt(hidden_units)},
         )
-        return make_pipeline(blocks, LogisticRegression(C=10, class_weight="balanced", max_iter=1000)).fit(x, labels)
+        classifier = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+        return make_pipeline(blocks, classifier).fit(features, labels)
 
-    def label(self, cases: Sequence[Case]) -> list[str | None]:
-        return self._head.predict(self._features(cases)).tolist() if cases else []
+    def _features(self, cases: Sequence[Case]) -> np.ndarray:
+        """Gives a row for each case, from the window of its reply that bears most on the hypothesis."""
+        windows_by_case = [self._windows(case) for case in cases]
+        features = self.model.features([window for windows in windows_by_case for window in windows])
+        ends = np.cumsum([len(windows) for windows in windows_by_case])
+        return np.stack([_least_neutral(windows) for windows in np.split(features, ends[:-1])])
+
+    def _windows(self, case: Case) -> list[Pair]:
+        """A long reply is read in windows, so that none of it is cut off."""
+        hypothesis = self._hypothesis(case)
+        # A hypothesis that quotes the context needs it in the premise too. Otherwise it would only distract.
+        lead = [case.context] if "{context}" in self.rubric.hypothesis else []
+        words = case.reply.split()
+        starts = range(0, max(len(words), 1), WINDOW_WORDS)
+        return [(" ".join(lead + words[start : start + WINDOW_WORDS]), hypothesis) for start in starts]
+
+    def _hypothesis(self, case: Case) -> str:
+        """Fills in the rubric's hypothesis. Where that leaves nothing, the first label's definition serves."""
+        filled = re.sub(r"\{(context|reference)\}", lambda match: getattr(case, match[1]), self.rubric.hypothesis)
+        if filled.strip():
+            return filled.strip()
+        return next(iter(self.rubric.labels.values()))
+
+
+def _check_examples(rubric: Rubric) -> None:
+    counts = Counter(label for _, label in rubric.examples)
+    for label in rubric.labels:
+        if counts[label] < FEWEST_EXAMPLES:
+            raise InputError(
+                f"The embedded judge learns from examples, and the label {label!r} has {counts[label]}. "
+                f"Give each label at least {FEWEST_EXAMPLES}, better 50, or name a model with --judge."
+            )
+
+
+def _least_neutral(windows: np.ndarray) -> np.ndarray:
+    neutral = softmax(windows[:, :LOGITS], 1)[:, NEUTRAL]
+    return windows[neutral.argmin()]

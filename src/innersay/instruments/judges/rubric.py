@@ -24,7 +24,13 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Case:
-    """All that a judge sees. It has no place for the condition that the reply was made under."""
+    """All that a judge sees. It has no place for the condition that the reply was made under.
+
+    Attributes:
+        reply: The text to label.
+        context: What it replies to.
+        reference: What it is compared with, such as a claim or the right answer.
+    """
 
     reply: str
     context: str = ""
@@ -36,6 +42,8 @@ class _Strict(BaseModel):
 
 
 class Label(_Strict):
+    """One of the [[labels]] in a rubric's file. An example is a whole case, or its reply alone."""
+
     name: Annotated[str, Field(min_length=1)]
     definition: str
     examples: tuple[Case | str, ...] = ()
@@ -45,61 +53,117 @@ class _File(_Strict):
     question: str
     labels: Annotated[tuple[Label, ...], Field(min_length=2, max_length=20)]
     hypothesis: str = "{reference}"
+    embedded_kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Rubric:
+    """What a judge is to decide about a reply.
+
+    Attributes:
+        name: The name of its file or folder.
+        question: What the judge is asked.
+        labels: Each label with its definition.
+        hypothesis: For the embedded judge: a statement whose truth, given the reply, bears on the label.
+        examples: Cases with their labels, which a judge is shown or fitted to.
+        held_out: Labelled replies that no judge is shown or tuned on.
+        embedded_kappa: The embedded judge's kappa on those, where it has been measured. Only a dry run goes by it.
+    """
+
     name: str
     question: str
-    labels: Mapping[str, str]  # each with its definition
-    hypothesis: str  # for the embedded judge: a statement whose truth, given the reply, bears on the label
+    labels: Mapping[str, str]
+    hypothesis: str
     examples: tuple[tuple[Case, str], ...]
-    held_out: pl.DataFrame | None  # labelled replies that no judge is shown or tuned on
+    held_out: pl.DataFrame | None
+    embedded_kappa: float | None = None
 
 
 def cases_of(table: pl.DataFrame) -> list[Case]:
+    """Returns a case for each row.
+
+    Args:
+        table: A table with the columns `reply`, `context` and `reference`. A null is read as no text.
+    """
     return [Case(*row) for row in table.select("reply", "context", "reference").fill_null("").rows()]
 
 
 def read_cases(path: str | Path, labels: Sequence[str], names: Mapping[str, str] | None = None) -> pl.DataFrame:
-    table, spelled = read_table(path, COLUMNS, names), {label.casefold(): label for label in labels}
+    """Returns a file's replies, with their `context`, `reference`, `label` and `group`.
+
+    A row without a group is a group of its own.
+
+    Args:
+        path: A table of replies, in any format that `read_table` reads.
+        labels: The rubric's labels. The file may write them in any case, and may use no others.
+        names: The user's header for each of our column names.
+    """
+    table = read_table(path, COLUMNS, names)
+    spellings = {label.casefold(): label for label in labels}
     rows = table.select(COLUMNS, names)
     for index, row in enumerate(rows):
-        if row["label"] is not None:
-            if (label := spelled.get(row["label"].casefold())) is None:
-                raise table.error(
-                    index, f"the label {row['label'][:40]!r} is not the rubric's. Use: {', '.join(labels)}."
-                )
-            row["label"] = label
-        row["group"] = row["group"] or f"row {index}"
+        given = row["label"]
+        if given is not None:
+            if given.casefold() not in spellings:
+                raise table.error(index, f"the label {given[:40]!r} is not the rubric's. Use: {', '.join(labels)}.")
+            row["label"] = spellings[given.casefold()]
+        if not row["group"]:
+            row["group"] = f"row {index}"
     return pl.DataFrame(rows, {column.name: pl.String for column in COLUMNS})
 
 
 def load_rubric(name: str | Path) -> Rubric:
-    """A bundled rubric's name, a TOML file, or a folder with rubric.toml, examples.jsonl and held_out.jsonl."""
+    """Returns a rubric, read and checked.
+
+    Args:
+        name: A bundled rubric's name, a TOML file, or a folder with rubric.toml and perhaps examples.jsonl and
+            held_out.jsonl.
+    """
+    path = _locate(name)
+    given = _read_file(path / "rubric.toml" if path.is_dir() else path)
+    labels = {label.name: label.definition for label in given.labels}
+    examples = [(_as_case(example), label.name) for label in given.labels for example in label.examples]
+    more_examples = _labelled_replies(path / "examples.jsonl", list(labels))
+    if more_examples is not None:
+        examples.extend(zip(cases_of(more_examples), more_examples["label"], strict=True))
+    held_out = _labelled_replies(path / "held_out.jsonl", list(labels))
+    return Rubric(path.stem, given.question, labels, given.hypothesis, tuple(examples), held_out, given.embedded_kappa)
+
+
+def _locate(name: str | Path) -> Path:
     bundled = sorted(folder.name for folder in BUNDLED.iterdir())
-    path = BUNDLED / name if name in bundled else Path(name).expanduser()
+    if name in bundled:
+        return BUNDLED / name
+    path = Path(name).expanduser()
     if not path.exists():
         raise InputError(f"There is no rubric {name}. Name a TOML file, or one of: {', '.join(bundled)}.")
-    file = path / "rubric.toml" if path.is_dir() else path
+    return path
+
+
+def _read_file(file: Path) -> _File:
     try:
         given = _File(**tomllib.loads(read_text(file)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}. Correct it.") from None
     except ValidationError as error:
         fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
         raise InputError(
-            f"{file}, {'.'.join(map(str, fault['loc']))}: {fault['msg']}. A rubric has a `question`, and two or more "
+            f"{file}, {place}: {fault['msg']}. A rubric has a `question`, and two or more "
             "[[labels]] with a `name`, a `definition` and perhaps `examples`."
         ) from None
-    labels = {label.name: label.definition for label in given.labels}
-    if len({label.casefold() for label in labels}) < len(given.labels):
+    if len({label.name.casefold() for label in given.labels}) < len(given.labels):
         raise InputError(f"{file} has two labels of one name. Rename one.")
-    examples = [(e if isinstance(e, Case) else Case(e), label.name) for label in given.labels for e in label.examples]
-    more, held_out = (
-        read_cases(path / part, list(labels)).drop_nulls("label") if (path / part).is_file() else None
-        for part in ("examples.jsonl", "held_out.jsonl")
-    )
-    if more is not None:
-        examples += zip(cases_of(more), more["label"], strict=True)
-    return Rubric(path.stem, given.question, labels, given.hypothesis, tuple(examples), held_out)
+    return given
+
+
+def _as_case(example: Case | str) -> Case:
+    if isinstance(example, Case):
+        return example
+    return Case(example)
+
+
+def _labelled_replies(file: Path, labels: Sequence[str]) -> pl.DataFrame | None:
+    if not file.is_file():
+        return None
+    return read_cases(file, labels).drop_nulls("label")
