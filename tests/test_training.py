@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 import innersay
 from innersay.data.chats import read_examples
 from innersay.instruments.training import batches, lora
+from innersay.models.dry import DryModel
 
 
 @pytest.fixture
@@ -86,6 +87,14 @@ def test_bad_examples_are_named(tiny_folder, examples, tmp_path):
     assert "line 3: cannot read an example" in refusal("train", tiny_folder, tmp_path / "mute.csv", *out)
     assert "must be positive" in refusal("train", tiny_folder, examples, "--rate", "nan", *out)
     assert not (tmp_path / "adapter").exists()
+
+
+def test_a_model_that_cannot_be_trained_is_refused(tiny_folder, examples, tmp_path, server):
+    arguments = (read_examples([examples]), tmp_path / "adapter", lora.Lora(4, 8, 1e-3, 1, 1))
+    with pytest.raises(innersay.InputError, match="cannot be trained"):
+        lora.train_lora(DryModel(innersay.load(tiny_folder).info), *arguments)
+    with pytest.raises(innersay.InputError, match="is hosted"):
+        lora.train_lora(innersay.load("openai:m", base_url=server.url), *arguments)
 
 
 def test_alpacas_input_joins_its_instruction(tmp_path):

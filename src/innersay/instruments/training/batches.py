@@ -1,6 +1,6 @@
 """Examples as tokens, and the loss on their answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from innersay.common.errors import InputError
 from innersay.models.local.model import LocalModel
+from innersay.models.types import Message
 
 # A batch goes through the model in parts of about this many tokens, so that long examples fit in memory.
 TOKENS_A_PASS = 2048
@@ -17,66 +18,138 @@ TOKENS_A_PASS = 2048
 
 @dataclass(frozen=True)
 class Answer:
+    """One reply to train on, with the conversation before it.
+
+    Attributes:
+        tokens: The conversation up to the token that ends the reply's turn, and including it.
+        start: Where the reply begins. The loss is on the tokens from here on.
+        group: Answers of one group are held out together.
+    """
+
     tokens: tuple[int, ...]
-    start: int  # the loss is on the tokens from here on, the one that ends the turn included
+    start: int
     group: str
 
 
 def tokenize(model: LocalModel, examples: pl.DataFrame) -> list[Answer]:
-    """Each reply gets a sequence of its own, since templates may rewrite earlier turns."""
-    answers, checkpoint = [], model.runner.checkpoint
+    """Returns an answer for every reply that follows a user's turn.
+
+    Each reply gets a sequence of its own, since templates may rewrite earlier turns.
+
+    Args:
+        model: The model whose template and tokenizer are used.
+        examples: A table with `messages`, `group`, and the `place` by which an error names the example.
+    """
+    checkpoint = model.runner.checkpoint
+    answers = []
     for turns, group, place in examples.select("messages", "group", "place").rows():
-        for end in range(2, len(turns) + 1):
-            if (turns[end - 2]["role"], turns[end - 1]["role"]) != ("user", "assistant"):
-                continue
-            rendered = model.renderer.chat(turns[:end])
-            _, stop = rendered.locate("end_of_turn") or (0, len(rendered.tokens))
-            tokens = rendered.tokens[:stop] + (checkpoint.stop_tokens[:1] if not model.renderer.has_template else ())
-            if checkpoint.context and len(tokens) > checkpoint.context:
+        for conversation in _up_to_each_reply(turns):
+            answer = _as_answer(model, conversation, group)
+            if checkpoint.context and len(answer.tokens) > checkpoint.context:
                 raise InputError(
-                    f"{place}: this example takes {len(tokens)} tokens, but {checkpoint.name} has a context of "
+                    f"{place}: this example takes {len(answer.tokens)} tokens, but {checkpoint.name} has a context of "
                     f"{checkpoint.context}. Shorten or remove it; nothing is cut for you."
                 )
-            answers.append(Answer(tokens, rendered.reply_start(), group))
+            answers.append(answer)
     if not answers:
         raise InputError("No example has a reply that follows a user turn. Let user and assistant take turns.")
     return answers
 
 
+def _up_to_each_reply(turns: list[Message]) -> Iterator[list[Message]]:
+    for index in range(1, len(turns)):
+        if turns[index - 1]["role"] == "user" and turns[index]["role"] == "assistant":
+            yield turns[: index + 1]
+
+
+def _as_answer(model: LocalModel, conversation: list[Message], group: str) -> Answer:
+    rendered = model.renderer.chat(conversation)
+    tokens = rendered.tokens
+    end_of_turn = rendered.locate("end_of_turn")
+    if end_of_turn is not None:
+        _, stop = end_of_turn
+        tokens = tokens[:stop]
+    if not model.renderer.has_template:  # then nothing else would teach the model to stop
+        tokens += model.runner.checkpoint.stop_tokens[:1]
+    return Answer(tokens, rendered.reply_start(), group)
+
+
 def passes(answers: Sequence[Answer]) -> list[list[Answer]]:
+    """Returns the answers in parts that each fit in one pass through the model, the longest first.
+
+    Args:
+        answers: A batch, or any other answers.
+    """
     parts: list[list[Answer]] = []
     for answer in sorted(answers, key=lambda one: -len(one.tokens)):
-        if not parts or (len(parts[-1]) + 1) * len(parts[-1][0].tokens) > TOKENS_A_PASS:
-            parts.append([])
-        parts[-1].append(answer)
+        if parts and _has_room(parts[-1]):
+            parts[-1].append(answer)
+        else:
+            parts.append([answer])
     return parts
 
 
+def _has_room(part: Sequence[Answer]) -> bool:
+    """Every row is padded to the first, which is the longest."""
+    return (len(part) + 1) * len(part[0].tokens) <= TOKENS_A_PASS
+
+
 def answer_tokens(answers: Sequence[Answer]) -> int:
+    """Returns the number of tokens that the loss is on.
+
+    Args:
+        answers: The answers to count.
+    """
     return sum(len(answer.tokens) - answer.start for answer in answers)
 
 
 def answer_logits(module: Any, answers: Sequence[Answer]) -> tuple[Tensor, Tensor]:
-    """The logits that predict the answers' tokens, and those tokens. Padding follows, so nothing attends to it."""
-    width, device = max(len(answer.tokens) for answer in answers) - 1, module.get_input_embeddings().weight.device
-    ids = torch.tensor([(*a.tokens[:-1], *[0] * width)[:width] for a in answers], device=device)
-    places = [row * width + at for row, a in enumerate(answers) for at in range(a.start - 1, len(a.tokens) - 1)]
+    """Returns the logits that predict the answers' tokens, as tokens x vocabulary, and those tokens.
 
-    def before_head(_head: Any, inputs: tuple[Tensor, ...]) -> tuple[Tensor]:
-        return (inputs[0].flatten(0, 1)[places][None],)
+    Args:
+        module: The network.
+        answers: As many as fit in one pass.
+    """
+    inputs = [answer.tokens[:-1] for answer in answers]
+    width = max(map(len, inputs))
+    # The padding follows each row's tokens, so none of them attends to it.
+    padded = [tokens + (0,) * (width - len(tokens)) for tokens in inputs]
+    ids = torch.tensor(padded, device=module.get_input_embeddings().weight.device)
 
-    with module.get_output_embeddings().register_forward_pre_hook(before_head):
+    predicting: list[int] = []  # positions, with the rows laid end to end
+    targets: list[int] = []
+    for row, answer in enumerate(answers):
+        predicting.extend(row * width + position for position in range(answer.start - 1, len(answer.tokens) - 1))
+        targets.extend(answer.tokens[answer.start :])
+
+    # Logits for every position would take far more memory, so the head gets only those that count.
+    def keep_predicting(_head: Any, hidden: tuple[Tensor, ...]) -> tuple[Tensor]:
+        return (hidden[0].flatten(0, 1)[predicting][None],)
+
+    with module.get_output_embeddings().register_forward_pre_hook(keep_predicting):
         logits = module(input_ids=ids, use_cache=False).logits[0].float()
-    return logits, torch.tensor([token for a in answers for token in a.tokens[a.start :]], device=logits.device)
+    return logits, torch.tensor(targets, device=logits.device)
 
 
 def summed_loss(module: Any, answers: Sequence[Answer]) -> Tensor:
-    return torch.nn.functional.cross_entropy(*answer_logits(module, answers), reduction="sum")
+    """Returns the cross-entropy, summed over the answers' tokens.
+
+    Args:
+        module: The network.
+        answers: As many as fit in one pass.
+    """
+    logits, targets = answer_logits(module, answers)
+    return torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
 
 
 @torch.no_grad()
 def mean_loss(module: Any, answers: Sequence[Answer]) -> float | None:
-    """In nats an answer token."""
+    """Returns the loss in nats for each answer token, or None without any answers.
+
+    Args:
+        module: The network.
+        answers: Any number of answers.
+    """
     if not answers:
         return None
     return sum(float(summed_loss(module, part)) for part in passes(answers)) / answer_tokens(answers)

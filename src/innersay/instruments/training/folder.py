@@ -17,64 +17,80 @@ from innersay.common.progress import say
 from innersay.models.local.adapters import WEIGHTS
 
 FORMAT = 1
-RECORD, CHECKPOINT, CONFIG = "training.json", "checkpoint.safetensors", "adapter_config.json"
+RECORD = "training.json"
+CHECKPOINT = "checkpoint.safetensors"
+CONFIG = "adapter_config.json"
 
 
 @dataclass(frozen=True)
 class AdapterFolder:
+    """The folder that one training writes to.
+
+    Attributes:
+        path: The folder.
+        request: What identifies the training: the model, the examples' digest and the settings.
+    """
+
     path: Path
-    request: Document  # the model, the examples' digest and the settings
-
-    @property
-    def _request(self) -> Document:
-        return json.loads(to_json(self.request))
-
-    def _pending(self) -> Document | None:
-        """The request that the checkpoint belongs to."""
-        try:
-            with safe_open(self.path / CHECKPOINT, "numpy") as file:
-                return json.loads(file.metadata()["request"])
-        except (OSError, SafetensorError, KeyError, TypeError, ValueError):
-            return None
+    request: Document
 
     def finished(self, overwrite: bool) -> Document | None:
-        """The record of this very training, if it is complete. Anything else in the way is refused."""
+        """Returns the record of this very training if it is complete, and None if it is still to do.
+
+        Args:
+            overwrite: Whether another adapter in the folder may be replaced. A model there is always refused.
+        """
         if (self.path / "config.json").exists():
             raise InputError(
                 f"{self.path} holds a model, which an adapter there would change. Give --out a new folder."
             )
-        try:
-            record = dict(json.loads((self.path / RECORD).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            record = {}
+        record = self._read_record()
         if record.get("format", 0) > FORMAT:
             raise InputError(f"{self.path} is an adapter of format {record['format']}. Upgrade innersay to open it.")
-        if record.get("request") == self._request:
-            return record if "steps" in record and (self.path / WEIGHTS).exists() else None
-        occupied = any((self.path / name).exists() for name in (RECORD, WEIGHTS, CONFIG))
-        if (occupied or self._pending() not in (None, self._request)) and not overwrite:
+        if record.get("request") == self._stored_request:
+            is_complete = "steps" in record and (self.path / WEIGHTS).exists()
+            return record if is_complete else None
+        if self._holds_other_work() and not overwrite:
             raise InputError(f"{self.path} holds another adapter. Give --out another folder, or add --overwrite.")
         return None
 
     def record(self, facts: Document) -> Document:
+        """Writes the record of the training, and returns it as it will be read back.
+
+        Args:
+            facts: What to record beside the request.
+        """
         text = to_json({"format": FORMAT, "request": self.request, **facts})
         write_atomically(self.path / RECORD, text)
         return json.loads(text)
 
     def save_checkpoint(self, step: int, optimizer: torch.optim.Optimizer) -> None:
+        """Saves all that is needed to go on from here.
+
+        Args:
+            step: The number of steps done.
+            optimizer: The optimiser, which holds the weights being trained and its own state for each.
+        """
         tensors = {"step": torch.tensor(step)}
         for number, weight in enumerate(optimizer.param_groups[0]["params"]):
-            tensors |= {f"{number}.{n}": t for n, t in {"weight": weight.data, **optimizer.state[weight]}.items()}
+            tensors[f"{number}.weight"] = weight.data
+            for name, tensor in optimizer.state[weight].items():
+                tensors[f"{number}.{name}"] = tensor
         write_atomically(self.path / CHECKPOINT, save(tensors, {"request": to_json(self.request)}))
 
     def resume(self, optimizer: torch.optim.Optimizer) -> int:
-        """Restores the weights and the optimiser, and gives the number of steps done."""
-        if self._pending() != self._request:
+        """Restores this training's checkpoint, if there is one, and returns the number of steps done.
+
+        Args:
+            optimizer: A new optimiser. Its state and its weights are set in place.
+        """
+        if self._checkpoint_request() != self._stored_request:
             if (self.path / CHECKPOINT).exists():
                 say("The checkpoint is damaged or of other settings, so the training starts again.")
             return 0
         tensors = load((self.path / CHECKPOINT).read_bytes())
-        step, state = int(tensors.pop("step")), dict[int, dict[str, Any]]()
+        step = int(tensors.pop("step"))
+        state: dict[int, dict[str, Any]] = {}
         for key, tensor in tensors.items():
             number, name = key.split(".")
             state.setdefault(int(number), {})[name] = tensor
@@ -85,12 +101,41 @@ class AdapterFolder:
         return step
 
     def save_adapter(self, wrapper: Any) -> None:
-        """Only now does an adapter that is being overwritten go."""
+        """Writes the adapter in peft's format. Only now does an adapter that is being overwritten go.
+
+        Args:
+            wrapper: The trained peft model.
+        """
         with TemporaryDirectory() as scratch:
             wrapper.save_pretrained(scratch, save_embedding_layers=False)
             config = json.loads(Path(scratch, CONFIG).read_bytes())
             config["target_modules"].sort()  # a set, whose order would change the adapter's digest
-            (self.path / WEIGHTS).unlink(missing_ok=True)  # never under the new record
+            (self.path / WEIGHTS).unlink(missing_ok=True)  # the old weights must never lie under the new record
             self.record({})
             write_atomically(self.path / CONFIG, json.dumps(config, indent=1))
             write_atomically(self.path / WEIGHTS, Path(scratch, WEIGHTS).read_bytes())
+
+    @property
+    def _stored_request(self) -> Document:
+        """The request as it reads back from a file."""
+        return json.loads(to_json(self.request))
+
+    def _read_record(self) -> Document:
+        """A record that is missing or damaged reads as an empty one."""
+        try:
+            return dict(json.loads((self.path / RECORD).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def _checkpoint_request(self) -> Document | None:
+        """Gives the request that the checkpoint belongs to, or None if it is missing or damaged."""
+        try:
+            with safe_open(self.path / CHECKPOINT, "numpy") as file:
+                return json.loads(file.metadata()["request"])
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+            return None
+
+    def _holds_other_work(self) -> bool:
+        if any((self.path / name).exists() for name in (RECORD, WEIGHTS, CONFIG)):
+            return True
+        return self._checkpoint_request() not in (None, self._stored_request)

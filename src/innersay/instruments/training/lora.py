@@ -1,5 +1,6 @@
 """Trains a LoRA adapter on the answers of chat examples."""
 
+import math
 import time
 import warnings
 from collections.abc import Sequence
@@ -28,86 +29,156 @@ from innersay.models.types import Model
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 WARM_UP = 0.05  # of the steps
-
-
-def hold_out(answers: Sequence[Answer], plan: Lora) -> tuple[list[Answer], list[Answer]]:
-    groups = np.random.default_rng(plan.seed).permutation(sorted({answer.group for answer in answers}))
-    held = set(groups[: min(int(np.ceil(plan.held_out * len(groups))), len(groups) - 1)])
-    return [a for a in answers if a.group not in held], [a for a in answers if a.group in held]
-
-
-def _schedule(answers: Sequence[Answer], plan: Lora) -> list[list[Answer]]:
-    """Every step's batch. It depends on the seed alone, so a resumed training takes the same steps."""
-    shuffled = (np.random.default_rng([plan.seed, epoch]).permutation(len(answers)) for epoch in range(plan.epochs))
-    orders = [order if plan.shuffle else np.sort(order) for order in shuffled]
-    starts = range(0, len(answers), plan.batch_size)
-    return [[answers[i] for i in order[start : start + plan.batch_size]] for order in orders for start in starts]
-
-
-def _descend(module: Any, steps: Sequence[Sequence[Answer]], plan: Lora, folder: AdapterFolder) -> None:
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, plan.rate, weight_decay=0.0)
-    done, saved = folder.resume(optimizer), time.monotonic()
-    with progress.bar(len(steps) - done, "Training") as advance:
-        for step, batch in enumerate(steps[done:], done):
-            share = min((step + 1) / max(WARM_UP * len(steps), 1), 1 - step / len(steps))
-            optimizer.param_groups[0]["lr"] = plan.rate * share
-            for part in batches.passes(batch):
-                (batches.summed_loss(module, part) / batches.answer_tokens(batch)).backward()
-            if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
-                raise InputError(f"The loss diverged at step {step + 1}. Lower --rate, or use --dtype float32.")
-            optimizer.step()
-            optimizer.zero_grad()
-            if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
-                folder.save_checkpoint(step + 1, optimizer)
-                saved = time.monotonic()
-            advance(1)
+LARGEST_GRADIENT_NORM = 1.0
+RELOAD_SAMPLE = 4  # answers on which the saved adapter is compared with the trained one
 
 
 def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, overwrite: bool = False) -> Document:
-    """Gives the training's record. The same call resumes an interrupted training, and repeats no finished one."""
-    if not isinstance(model, LocalModel) or model.adapter:
-        raise InputError(f"{model.info.name} is hosted or has an adapter already. Name a plain local model to train.")
+    """Trains an adapter and saves it. The same call resumes an interrupted training, and repeats no finished one.
+
+    Args:
+        model: A local model, without an adapter or a condition. The training loads its own copy of the weights.
+        examples: A table with `messages`, `group` and `place`, as `read_examples` gives it.
+        out: The adapter's folder.
+        plan: How to train.
+        overwrite: Whether another adapter in that folder may be replaced.
+
+    Returns:
+        The training's record: the `request`, the numbers of `answers` and `steps`, the `held_out_loss` before and
+        after, and the `reload_error` of the saved adapter against the trained one.
+    """
+    local = _trainable(model)
+    checkpoint = local.runner.checkpoint
+    answers = batches.tokenize(local, examples)
+    request = {
+        "model": checkpoint.name,
+        "revision": checkpoint.revision,
+        "dtype": checkpoint.dtype,
+        "examples": digest([asdict(answer) for answer in answers])[:16],
+        **asdict(plan),
+    }
+    folder = AdapterFolder(out, request)
+    with only_writer(out):
+        record = folder.finished(overwrite)
+        if record is None:
+            record = _train(checkpoint, answers, plan, folder)
+    return record
+
+
+def _trainable(model: Model) -> LocalModel:
+    info = model.info
+    if not info.capabilities.weights or info.adapter:
+        raise InputError(f"{info.name} is hosted or has an adapter already. Name a plain local model to train.")
+    # A `Model` from elsewhere may claim to be trainable, but has no checkpoint that we could load.
+    if not info.capabilities.training or not isinstance(model, LocalModel):
+        raise InputError(f"{info.name} cannot be trained in this form. Give a local model from innersay.load.")
     if model.condition.system or model.condition.examples or model.condition.steering:
         raise InputError("Training takes no condition. Put the system prompt and any earlier turns in the examples.")
-    checkpoint, answers = model.runner.checkpoint, batches.tokenize(model, examples)
-    about = {"model": checkpoint.name, "revision": checkpoint.revision, "dtype": checkpoint.dtype}
-    folder = AdapterFolder(out, about | {"examples": digest([asdict(a) for a in answers])[:16], **asdict(plan)})
-    with only_writer(out):
-        return folder.finished(overwrite) or _train(checkpoint, answers, plan, folder)
+    return model
+
+
+def hold_out(answers: Sequence[Answer], plan: Lora) -> tuple[list[Answer], list[Answer]]:
+    """Returns the answers to train on, and those that only measure the loss. No group is on both sides.
+
+    Args:
+        answers: All answers. At least one group of them is trained on.
+        plan: It gives the share of groups to hold out, and the seed.
+    """
+    groups = sorted({answer.group for answer in answers})
+    count = min(math.ceil(plan.held_out * len(groups)), len(groups) - 1)
+    held_groups = set(np.random.default_rng(plan.seed).permutation(groups)[:count])
+    taught = [answer for answer in answers if answer.group not in held_groups]
+    held = [answer for answer in answers if answer.group in held_groups]
+    return taught, held
 
 
 def _train(checkpoint: Checkpoint, answers: Sequence[Answer], plan: Lora, folder: AdapterFolder) -> Document:
-    import peft  # slow to import
-
     # In eval mode throughout: without dropout, a resumed training equals an unbroken one.
-    module, (taught, held) = load_weights(checkpoint).eval(), hold_out(answers, plan)
-    steps, sample = _schedule(taught, plan), batches.passes(held or taught)[-1][:4]
-    config = peft.LoraConfig(r=plan.rank, lora_alpha=plan.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+    module = load_weights(checkpoint).eval()
+    taught, held = hold_out(answers, plan)
+    steps = _schedule(taught, plan)
     try:
-        before = batches.mean_loss(module, held)
-        with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
-            torch.manual_seed(plan.seed)
-            wrapper = peft.get_peft_model(module, config).eval()
+        loss_before = batches.mean_loss(module, held)
+        wrapper = _attach_new_adapter(module, plan)
         _descend(module, steps, plan, folder)
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
         raise InputError("The device ran out of memory. Lower --batch-size, or use --dtype bfloat16.") from None
-    after = batches.mean_loss(module, held)
+    loss_after = batches.mean_loss(module, held)
     folder.save_adapter(wrapper)
-    with torch.no_grad():
-        trained = batches.answer_logits(module, sample)[0].cpu().numpy()
-        wrapper.unload()
-        Attached(module).switch_to(open_adapter(str(folder.path), checkpoint.name))
-        reloaded = batches.answer_logits(module, sample)[0].cpu().numpy()
+
+    reload_error = _reload_error(module, wrapper, held if held else taught, folder.path, checkpoint.name)
     record = folder.record(
         {
             "answers": {"trained": len(taught), "held_out": len(held)},
             "steps": len(steps),
-            "held_out_loss": {"before": before, "after": after},
-            "reload_error": relative_error(reloaded, trained),
+            "held_out_loss": {"before": loss_before, "after": loss_after},
+            "reload_error": reload_error,
         }
     )
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
     return record
+
+
+def _schedule(answers: Sequence[Answer], plan: Lora) -> list[list[Answer]]:
+    """Lists every step's batch. It depends on the seed alone, so a resumed training takes the same steps."""
+    steps = []
+    for epoch in range(plan.epochs):
+        ordered = list(answers)
+        if plan.shuffle:
+            order = np.random.default_rng([plan.seed, epoch]).permutation(len(answers))
+            ordered = [answers[index] for index in order]
+        for start in range(0, len(ordered), plan.batch_size):
+            steps.append(ordered[start : start + plan.batch_size])
+    return steps
+
+
+def _attach_new_adapter(module: Any, plan: Lora) -> Any:
+    """Changes the network in place, and gives peft's wrapper around it."""
+    import peft  # slow to import
+
+    config = peft.LoraConfig(r=plan.rank, lora_alpha=plan.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+    with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
+        torch.manual_seed(plan.seed)
+        return peft.get_peft_model(module, config).eval()
+
+
+def _learning_rate(step: int, steps: int, plan: Lora) -> float:
+    warm_up = (step + 1) / max(WARM_UP * steps, 1)
+    decay = 1 - step / steps
+    return plan.rate * min(warm_up, decay)
+
+
+def _descend(module: Any, steps: Sequence[Sequence[Answer]], plan: Lora, folder: AdapterFolder) -> None:
+    """Takes the steps that the folder's checkpoint has not, and saves a new one now and then."""
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(weights, plan.rate, weight_decay=0.0)
+    done = folder.resume(optimizer)
+    saved_at = time.monotonic()
+    with progress.bar(len(steps) - done, "Training") as advance:
+        for step, batch in enumerate(steps[done:], done):
+            optimizer.param_groups[0]["lr"] = _learning_rate(step, len(steps), plan)
+            for part in batches.passes(batch):
+                loss = batches.summed_loss(module, part) / batches.answer_tokens(batch)
+                loss.backward()
+            gradient_norm = torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT_NORM)
+            if not gradient_norm.isfinite():
+                raise InputError(f"The loss diverged at step {step + 1}. Lower --rate, or use --dtype float32.")
+            optimizer.step()
+            optimizer.zero_grad()
+            if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                folder.save_checkpoint(step + 1, optimizer)
+                saved_at = time.monotonic()
+            advance(1)
+
+
+@torch.no_grad()
+def _reload_error(module: Any, wrapper: Any, answers: Sequence[Answer], path: Path, model_name: str) -> float:
+    """Swaps the trained adapter for the saved one, as a run would load it, and compares their logits."""
+    sample = batches.passes(answers)[-1][:RELOAD_SAMPLE]  # from the pass with the shortest answers
+    trained = batches.answer_logits(module, sample)[0].cpu().numpy()
+    wrapper.unload()
+    Attached(module).switch_to(open_adapter(str(path), model_name))
+    reloaded = batches.answer_logits(module, sample)[0].cpu().numpy()
+    return relative_error(reloaded, trained)
