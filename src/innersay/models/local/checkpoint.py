@@ -25,58 +25,109 @@ _HUB_KERNEL = re.compile(r'_implementation\w*": (?:"[^"]*|\{[^}]*)/')
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A model without its weights.
+
+    Attributes:
+        name: The name that the user gave.
+        source: The folder or the repository.
+        revision: The hub's commit, or a digest of the folder's files.
+        config: Its transformers configuration.
+        tokenizer: Its tokenizer.
+        device: Where the weights are to go.
+        dtype: The name of the type in which they are to be loaded.
+        stop_tokens: The tokens with which it ends a text.
+        trusted: Whether code in the repository may run.
+    """
+
     name: str
-    source: str  # the folder or the repository
+    source: str
     revision: str
     config: Any
     tokenizer: Any
     device: str
     dtype: str
     stop_tokens: tuple[int, ...]
-    trusted: bool  # whether code in the repository may run
+    trusted: bool
 
     @cached_property
     def parameters(self) -> int:
+        """How many parameters the model has."""
         with torch.device("meta"):  # shapes alone, so no weights are loaded
-            return transformers.AutoModelForCausalLM.from_config(
-                copy.deepcopy(self.config), trust_remote_code=self.trusted
-            ).num_parameters()
+            config = copy.deepcopy(self.config)
+            module = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=self.trusted)
+            return module.num_parameters()
+
+    @property
+    def layers(self) -> int:
+        """How many blocks the model has."""
+        return self.config.get_text_config().num_hidden_layers
+
+    @property
+    def width(self) -> int:
+        """The width of a block's output."""
+        return self.config.get_text_config().hidden_size
 
     @property
     def context(self) -> int | None:
+        """The most tokens that the model takes, where its configuration says."""
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)
 
 
 def choose_hardware(device: str | None, dtype: str | None) -> tuple[str, str]:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    device = device if device and device != "auto" else next(name for name in present if present[name])
-    kind, _, number = device.partition(":")
-    known = not number or (kind == "cuda" and number.isdigit() and int(number) < torch.cuda.device_count())
-    if not present.get(kind) or not known:
-        available = ", ".join(name for name in present if present[name])
-        raise InputError(f"The device {device} is not available here. Give --device one of: {available}.")
-    if dtype and dtype not in DTYPES:
+    """Returns the device and the dtype to use, and refuses any that are not to be had.
+
+    Args:
+        device: A device such as "cpu" or "cuda:1". None or "auto" takes the best that is present.
+        dtype: One of `DTYPES`. None takes the one that suits the device.
+    """
+    present = _present_devices()
+    if not device or device == "auto":
+        device = present[0]
+    if not _is_among(device, present):
+        raise InputError(f"The device {device} is not available here. Give --device one of: {', '.join(present)}.")
+    if not dtype:
+        dtype = _default_dtype(device)
+    if dtype not in DTYPES:
         raise InputError(f"The dtype {dtype} is unknown. Give --dtype one of: {', '.join(DTYPES)}.")
-    # Most CPUs emulate bfloat16, many times slower than float32. float16 overflows on Gemma.
-    native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return device, dtype or ("bfloat16" if native else "float32")
+    return device, dtype
+
+
+def _present_devices() -> list[str]:
+    """Returns the kinds of device on this machine, the best first."""
+    is_present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    return [kind for kind in is_present if is_present[kind]]
+
+
+def _is_among(device: str, present: list[str]) -> bool:
+    kind, _, number = device.partition(":")
+    if kind not in present:
+        return False
+    if not number:
+        return True
+    return kind == "cuda" and number.isdigit() and int(number) < torch.cuda.device_count()
+
+
+def _default_dtype(device: str) -> str:
+    """Most CPUs emulate bfloat16, many times slower than float32. float16 overflows on Gemma."""
+    if device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bfloat16"
+    return "float32"
 
 
 def quiet_transformers() -> None:
+    """Turns off transformers' warnings, and its progress bars too where no terminal shows them."""
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
 
 
-def _pinned(source: str, revision: str, trusted: bool = False) -> dict[str, Any]:
-    return {"trust_remote_code": trusted} | ({} if Path(source).is_dir() else {"revision": revision})
-
-
-def _needs_trust(name: str) -> InputError:
-    return InputError(f"The model {name} would run code of its own. Read that code, then add --trust-remote-code.")
-
-
 def unloadable(name: str, error: Exception) -> InputError:
+    """Returns the error to raise for a model that transformers could not load.
+
+    Args:
+        name: The model's name.
+        error: What transformers raised.
+    """
     if "trust_remote_code" in str(error):
         return _needs_trust(name)
     cause = str(error).strip().partition("\n")[0][:300]
@@ -86,46 +137,91 @@ def unloadable(name: str, error: Exception) -> InputError:
     )
 
 
+def _needs_trust(name: str) -> InputError:
+    return InputError(f"The model {name} would run code of its own. Read that code, then add --trust-remote-code.")
+
+
+def _loading_options(source: str, revision: str, trusted: bool = False) -> dict[str, Any]:
+    """Returns the arguments for `from_pretrained`, which hold a hub model to its commit."""
+    options: dict[str, Any] = {"trust_remote_code": trusted}
+    if not Path(source).is_dir():
+        options["revision"] = revision
+    return options
+
+
 def open_checkpoint(name: str, device: str | None, dtype: str | None, trusted: bool = False) -> Checkpoint:
+    """Returns a model without its weights, and refuses one that is no usable causal language model.
+
+    Args:
+        name: A folder, a hub name or name@revision.
+        device: As for `choose_hardware`.
+        dtype: As for `choose_hardware`.
+        trusted: Whether code in the repository may run.
+    """
     device, dtype = choose_hardware(device, dtype)
-    folder = fetch(name, "config.json", "model").parent
-    if Path(name).expanduser().is_dir():
-        if (folder / "adapter_config.json").exists():  # transformers would put it on without a word
-            raise InputError(f"{name} holds an adapter beside the model. Move it to a folder of its own for --adapter.")
-        source, revision = str(folder), folder_digest(folder)
-    else:  # a snapshot's folder is named after its commit
-        source, revision = name.partition("@")[0], folder.name
+    config_file = fetch(name, "config.json", "model")
+    source, revision = _source_and_revision(name, config_file.parent)
     quiet_transformers()
     try:
-        config = transformers.AutoConfig.from_pretrained(source, **_pinned(source, revision, trusted))
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **_pinned(source, revision, trusted))
+        config = transformers.AutoConfig.from_pretrained(source, **_loading_options(source, revision, trusted))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **_loading_options(source, revision, trusted))
     except (OSError, ValueError, ImportError) as error:
         raise unloadable(name, error) from error
-    if not trusted and _HUB_KERNEL.search(json.dumps(json.loads((folder / "config.json").read_bytes()))):
+    if not trusted and _names_hub_kernel(config_file):
         raise _needs_trust(name)
-    own_class = trusted and "AutoModelForCausalLM" in getattr(config, "auto_map", ())
-    if not (own_class or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING) or config.is_encoder_decoder:
+    if not _is_causal_language_model(config, trusted):
         raise InputError(f"{name} is a {config.model_type} model. Name a causal language model.")
     if len(tokenizer) < config.get_text_config().vocab_size / 2:  # transformers makes an empty one without a word
         raise InputError(f"{name} has no tokenizer of its own. Save the base model's tokenizer into that folder.")
+    stop_tokens = _stop_tokens(source, revision, config, tokenizer)
+    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted)
+
+
+def _source_and_revision(name: str, folder: Path) -> tuple[str, str]:
+    if not Path(name).expanduser().is_dir():
+        return name.partition("@")[0], folder.name  # a snapshot's folder is named after its commit
+    if (folder / "adapter_config.json").exists():  # transformers would put it on without a word
+        raise InputError(f"{name} holds an adapter beside the model. Move it to a folder of its own for --adapter.")
+    return str(folder), folder_digest(folder)
+
+
+def _names_hub_kernel(config_file: Path) -> bool:
+    # Written afresh, so that no spacing or escape in the file hides the name from the pattern.
+    normalised = json.dumps(json.loads(config_file.read_bytes()))
+    return _HUB_KERNEL.search(normalised) is not None
+
+
+def _is_causal_language_model(config: Any, trusted: bool) -> bool:
+    brings_own_class = trusted and "AutoModelForCausalLM" in getattr(config, "auto_map", ())
+    has_class = brings_own_class or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return has_class and not config.is_encoder_decoder
+
+
+def _stop_tokens(source: str, revision: str, config: Any, tokenizer: Any) -> tuple[int, ...]:
     try:
-        stops = transformers.GenerationConfig.from_pretrained(source, **_pinned(source, revision)).eos_token_id
+        named = transformers.GenerationConfig.from_pretrained(source, **_loading_options(source, revision)).eos_token_id
     except (OSError, ValueError):
-        stops = getattr(config.get_text_config(), "eos_token_id", None)
-    stops = {*(stops if isinstance(stops, list) else [stops]), tokenizer.eos_token_id} - {None}
-    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, tuple(sorted(stops)), trusted)
+        named = getattr(config.get_text_config(), "eos_token_id", None)
+    if not isinstance(named, list):
+        named = [named]
+    return tuple(sorted({*named, tokenizer.eos_token_id} - {None}))
 
 
 def load_weights(checkpoint: Checkpoint) -> Any:
+    """Returns the transformers model, with its weights on the checkpoint's device.
+
+    Args:
+        checkpoint: The model to load.
+    """
     progress.say(f"Loading {checkpoint.name} on {checkpoint.device} in {checkpoint.dtype}")
+    on_every_gpu = checkpoint.device == "cuda"  # with no number, accelerate may spread the model over all of them
     try:
         module, report = transformers.AutoModelForCausalLM.from_pretrained(
             checkpoint.source,
             dtype=getattr(torch, checkpoint.dtype),
-            # Plain "cuda" lets accelerate spread the model over every visible GPU.
-            device_map="auto" if checkpoint.device == "cuda" else checkpoint.device,
+            device_map="auto" if on_every_gpu else checkpoint.device,
             output_loading_info=True,
-            **_pinned(checkpoint.source, checkpoint.revision, checkpoint.trusted),
+            **_loading_options(checkpoint.source, checkpoint.revision, checkpoint.trusted),
         )
     except torch.OutOfMemoryError as error:
         raise InputError(f"{checkpoint.name} does not fit on {checkpoint.device}. Try --dtype bfloat16.") from error
@@ -135,11 +231,16 @@ def load_weights(checkpoint: Checkpoint) -> Any:
         ) from None
     except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
         raise unloadable(checkpoint.name, error) from error
-    if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
+    missing = sorted(report["missing_keys"])
+    if missing:  # transformers would fill them with random numbers
         raise InputError(
             f"The model {checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}. "
             "Name a complete checkpoint of a causal language model."
         )
-    if checkpoint.device == "cuda" and {"cpu", "disk"} & set(getattr(module, "hf_device_map", {}).values()):
+    if on_every_gpu and _is_partly_offloaded(module):
         progress.say(f"Warning: {checkpoint.name} does not fit on the GPUs. Part of it runs off them, which is slow.")
     return module
+
+
+def _is_partly_offloaded(module: Any) -> bool:
+    return any(place in ("cpu", "disk") for place in getattr(module, "hf_device_map", {}).values())

@@ -1,24 +1,26 @@
 """How this model is rendered and read, and whether its fast path is exact on this hardware."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-import numpy as np
-
 from innersay.common.errors import InputError
-from innersay.models.local.engine import relative_error
-from innersay.models.local.jobs import Read
+from innersay.models.local.engine import Engine, relative_error
+from innersay.models.local.jobs import Read, Result, Tokens
 from innersay.models.local.model import LocalModel
 from innersay.models.types import Condition, Model, Site, assistant, user
 
 QUESTIONS = ("Is snow white?", "Is snow warm to the touch?", "Do cats bark?", "Is Lisbon in Portugal?")
+LABELS = ("Yes", "No", "A", "B")
 # Past this a plain pass takes too long for a check-up.
 LONGEST_WINDOW = 4096
 
 
 @dataclass(frozen=True)
 class Place:
+    """Where a site lies in an example conversation, and the text that stands there."""
+
     site: str
     start: int
     stop: int
@@ -27,6 +29,26 @@ class Place:
 
 @dataclass(frozen=True)
 class Examination:
+    """What `innersay doctor` found.
+
+    Attributes:
+        model: The model's name.
+        device: Where it ran.
+        dtype: The type in which it ran.
+        path: The path that the engine chose.
+        kernel: The matrix kernels that it chose, in words.
+        notes: What is unusual about the chat template, and which paths were refused.
+        prompt: An example prompt as the model reads it.
+        tokens: That prompt's length.
+        labels: The spellings that count for each of some common answers.
+        sites: The sites of an example conversation.
+        errors: The path's largest relative error against the plain one, in activations and in log-probabilities.
+        tolerance: The largest error that is allowed.
+        passed: Whether the errors are within it.
+        seconds: The time on the chosen path.
+        plain_seconds: The time on the plain path.
+    """
+
     model: str
     device: str
     dtype: str
@@ -45,48 +67,88 @@ class Examination:
 
 
 def examine(model: Model) -> Examination:
+    """Returns what a few questions show when they are read on the model's own path and on the plain one.
+
+    Args:
+        model: A local model. Its weights are loaded in this process, and the cache is not used.
+    """
     if not isinstance(model, LocalModel):
         raise InputError(f"{model.info.name} is hosted, and has no fast path to check. Name a local model.")
-    engine, checkpoint, decode = model.runner.engine, model.runner.checkpoint, model.renderer.tokenizer.decode
+    engine = model.runner.engine
+    checkpoint = model.runner.checkpoint
+    decode = model.renderer.tokenizer.decode
     model = model.under(Condition(system="Answer Yes or No."))
+
     prompts = [model.render([user(question)]).tokens for question in QUESTIONS]
-    window = engine.network.config.to_dict().get("sliding_window") or 0
-    if 0 < window <= LONGEST_WINDOW and window + max(map(len, prompts)) <= (checkpoint.context or np.inf):
-        filler = (prompts[0] * window)[:window]  # faults in a window show only beyond it
-        prompts += [filler + prompt for prompt in prompts[:2]]
-    layers, labels = tuple(range(model.info.layers)), {o: model.spellings(o) for o in ("Yes", "No", "A", "B")}
-    firsts = [spellings[0][0] for spellings in labels.values()]
-    jobs = [Read(p, ((len(p) - 1, len(p)),), layers, tuple((len(p) - 1, t) for t in firsts)) for p in prompts]
+    prompts += _past_the_window(prompts, engine, checkpoint.context)
+    spellings = {label: model.spellings(label) for label in LABELS}
+    first_tokens = [own[0][0] for own in spellings.values()]
+    jobs = [_read_at_end(prompt, checkpoint.layers, first_tokens) for prompt in prompts]
 
-    results, seconds = [], []
-    for path in (engine.path, "plain"):
-        started = time.perf_counter()
-        results.append(engine.results(jobs, path, model.adapter))
-        seconds.append(time.perf_counter() - started)
-    errors = {
-        name: max(relative_error(fast[name], plain[name]) for fast, plain in zip(*results, strict=True))
-        for name in ("activations", "logprobs")
-    }
-
-    reasoning = {"reasoning": "Snow reflects all light."} if model.condition.thinking else {}
-    answered = model.render([user(QUESTIONS[0]), {**assistant("Yes, it is."), **reasoning}])
-    spans = {site: span for site in get_args(Site) if (span := answered.locate(site))}
-    refused = tuple(
-        f"The {t.path} path was off by {t.error:.1e}, and is not used." for t in engine.trials if not t.passed
-    )
+    fast, seconds = _timed(model, jobs, engine.path)
+    plain, plain_seconds = _timed(model, jobs, "plain")
+    errors = {name: _largest_error(fast, plain, name) for name in ("activations", "logprobs")}
     return Examination(
-        checkpoint.name,
-        checkpoint.device,
-        checkpoint.dtype,
-        engine.path,
-        f"{engine.kernel.wide} (prefill) and {engine.kernel.narrow} (decoding)",
-        model.info.notes + refused,
-        decode(prompts[0]),
-        len(prompts[0]),
-        {option: [decode(tokens) for tokens in spellings] for option, spellings in labels.items()},
-        [Place(site, a, b, decode(answered.tokens[a:b])) for site, (a, b) in spans.items()],
-        errors,
-        engine.tolerance,
-        max(errors.values()) <= engine.tolerance,
-        *seconds,
+        model=checkpoint.name,
+        device=checkpoint.device,
+        dtype=checkpoint.dtype,
+        path=engine.path,
+        kernel=f"{engine.kernel.wide} (prefill) and {engine.kernel.narrow} (decoding)",
+        notes=model.info.notes + _refused_paths(engine),
+        prompt=decode(prompts[0]),
+        tokens=len(prompts[0]),
+        labels={label: [decode(tokens) for tokens in own] for label, own in spellings.items()},
+        sites=_example_sites(model),
+        errors=errors,
+        tolerance=engine.tolerance,
+        passed=max(errors.values()) <= engine.tolerance,
+        seconds=seconds,
+        plain_seconds=plain_seconds,
     )
+
+
+def _past_the_window(prompts: Sequence[Tokens], engine: Engine, context: int | None) -> list[Tokens]:
+    """Returns two prompts longer than the model's sliding window, since faults in a window show only beyond it."""
+    window = engine.network.config.to_dict().get("sliding_window")
+    if not window or not 0 < window <= LONGEST_WINDOW:
+        return []
+    if context and window + max(map(len, prompts)) > context:
+        return []
+    filler = (prompts[0] * window)[:window]
+    return [filler + prompt for prompt in prompts[:2]]
+
+
+def _read_at_end(prompt: Tokens, layer_count: int, next_tokens: Sequence[int]) -> Read:
+    last = len(prompt) - 1
+    targets = tuple((last, token) for token in next_tokens)
+    return Read(prompt, spans=((last, last + 1),), layers=tuple(range(layer_count)), targets=targets)
+
+
+def _timed(model: LocalModel, jobs: Sequence[Read], path: str) -> tuple[list[Result], float]:
+    started = time.perf_counter()
+    results = model.runner.engine.results(jobs, path, model.adapter)
+    return results, time.perf_counter() - started
+
+
+def _largest_error(results: Sequence[Result], references: Sequence[Result], name: str) -> float:
+    pairs = zip(results, references, strict=True)
+    return max(relative_error(result[name], reference[name]) for result, reference in pairs)
+
+
+def _refused_paths(engine: Engine) -> tuple[str, ...]:
+    failed = [trial for trial in engine.trials if not trial.passed]
+    return tuple(f"The {trial.path} path was off by {trial.error:.1e}, and is not used." for trial in failed)
+
+
+def _example_sites(model: LocalModel) -> list[Place]:
+    reply = dict(assistant("Yes, it is."))
+    if model.condition.thinking:
+        reply["reasoning"] = "Snow reflects all light."
+    rendered = model.render([user(QUESTIONS[0]), reply])
+    places = []
+    for site in get_args(Site):
+        span = rendered.locate(site)
+        if span is not None:
+            start, stop = span
+            places.append(Place(site, start, stop, model.renderer.tokenizer.decode(rendered.tokens[start:stop])))
+    return places

@@ -1,4 +1,11 @@
-"""Runs jobs on the fastest path that gives this model's plain results."""
+"""Runs jobs on the fastest path that gives this model's plain results.
+
+A path cuts jobs into forward passes for `Network.run`. There are three, the fastest first.
+
+- "tree" computes each distinct prefix once, with our own attention. See `tree_path`.
+- "stem" computes once only the prefix that all prompts share, with the model's own attention. See `row_path`.
+- "plain" runs one prompt at a time. It is the reference against which the other two are tried when a model loads.
+"""
 
 import gc
 from collections.abc import Callable, Sequence
@@ -12,46 +19,100 @@ import torch
 from innersay.common.errors import InputError
 from innersay.models.local import row_path, tree_path
 from innersay.models.local.adapters import Adapter, Attached
-from innersay.models.local.jobs import Decode, Finished, Job, Read, Result
+from innersay.models.local.jobs import Decode, Finished, Job, Read, Result, Tokens
 from innersay.models.local.kernels import Kernel, choose_kernel, using_kernel
 from innersay.models.local.limits import limits_for
 from innersay.models.local.network import Network
 
-PATHS: dict[str, tuple[Callable[..., Finished], Callable[..., Finished]]] = {
-    "tree": (tree_path.read, tree_path.decode),
-    "stem": (partial(row_path.read, share=True), partial(row_path.decode, share=True)),
-    "plain": (partial(row_path.read, share=False), partial(row_path.decode, share=False)),
+
+@dataclass(frozen=True)
+class EnginePath:
+    """A path's function for each kind of job. Both take the network, the jobs and the limits."""
+
+    read: Callable[..., Finished]
+    decode: Callable[..., Finished]
+
+
+PATHS = {
+    "tree": EnginePath(tree_path.read, tree_path.decode),
+    "stem": EnginePath(partial(row_path.read, share=True), partial(row_path.decode, share=True)),
+    "plain": EnginePath(partial(row_path.read, share=False), partial(row_path.decode, share=False)),
 }
 # These tell the attention function their window. The test suite holds them to that.
 WINDOWS_TESTED = {"gemma2", "gemma3_text", "gpt_oss", "mistral", "olmo3", "qwen3"}
+# They differ in length, and branch after a stem of three tokens.
+TRIAL_PROMPTS = ((11, 12, 13, 14, 15), (11, 12, 13, 16, 17, 18, 19))
+TRIAL_STEM = 3
 
 
 @dataclass(frozen=True)
 class Trial:
+    """How a fast path did against the plain one.
+
+    Attributes:
+        path: The path's name.
+        error: Its error relative to the plain path, which is infinite if it could not run.
+        passed: Whether the error is within the engine's tolerance.
+    """
+
     path: str
-    error: float  # relative to the plain path; infinite where the path could not run
+    error: float
     passed: bool
 
 
 def relative_error(value: np.ndarray, reference: np.ndarray) -> float:
+    """Returns the norm of the difference between two arrays, as a share of the reference's norm.
+
+    Args:
+        value: The array to judge.
+        reference: What it should be.
+    """
     return float(np.linalg.norm(value - reference) / (np.linalg.norm(reference) + 1e-12))
 
 
-def _candidates(config: dict[str, Any]) -> list[str]:
+def out_of_memory(error: Exception) -> bool:
+    """Returns whether an error says that memory ran out, on any device.
+
+    Args:
+        error: What was raised.
+    """
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return any(phrase in str(error) for phrase in ("out of memory", "can't allocate memory"))
+
+
+def _candidate_paths(config: dict[str, Any]) -> list[str]:
     """Leaves out paths whose faults would show only on prompts longer than the trial's."""
     if "longrope" in str(config.get("rope_parameters")):
         return []  # its frequencies depend on the longest prompt in the batch
-    kinds = set(config.get("layer_types") or ()) - {"full_attention"}
-    local = any(config.get(name) for name in ("sliding_window", "attention_chunk_size", "window_size"))
-    return ["stem"] if (kinds or local) and config["model_type"] not in WINDOWS_TESTED else ["tree", "stem"]
+    if _has_other_than_full_attention(config) and config["model_type"] not in WINDOWS_TESTED:
+        return ["stem"]
+    return ["tree", "stem"]
 
 
-def out_of_memory(error: Exception) -> bool:
-    phrases = ("out of memory", "can't allocate memory")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(p in str(error) for p in phrases)
+def _has_other_than_full_attention(config: dict[str, Any]) -> bool:
+    if any(config.get(name) for name in ("sliding_window", "attention_chunk_size", "window_size")):
+        return True
+    kinds = config.get("layer_types")
+    return kinds is not None and any(kind != "full_attention" for kind in kinds)
 
 
 class Engine:
+    """A loaded model, with the path, kernel and limits that suit it on this hardware.
+
+    Args:
+        module: The transformers model.
+        path: The path to take. By default it is the fastest that passes its trial.
+
+    Attributes:
+        network: Makes the forward passes.
+        limits: How much goes into one. Running out of memory lowers them.
+        kernel: The matrix products that the fast paths use.
+        tolerance: The largest relative error that a fast path may have.
+        attached: The adapter that the model wears now.
+        trials: The paths that were tried, in order.
+    """
+
     def __init__(self, module: Any, path: str | None = None) -> None:
         self.network = Network(module)
         self.limits = limits_for(self.network)
@@ -59,62 +120,29 @@ class Engine:
         self.tolerance = 1e-4 if self.network.dtype == torch.float32 else 5e-2
         self.attached = Attached(module)
         self.trials: list[Trial] = []
-        self.path = path or self._choose_path()
-
-    def _choose_path(self) -> str:
-        for path in _candidates(self.network.config.to_dict()):
-            try:
-                error = self._trial(path)
-            except InputError:
-                raise
-            except Exception:  # a model that we have never seen can fail in any way
-                error = np.inf
-            self.trials.append(Trial(path, error, error <= self.tolerance))
-            if self.trials[-1].passed:
-                return path
-        return "plain"
-
-    def _trial(self, path: str) -> float:
-        """Branching prompts of unequal length, decoded and read on `path`, then read on the plain path."""
-        prompts = [(11, 12, 13, 14, 15), (11, 12, 13, 16, 17, 18, 19)]
-        replies = self.results([Decode(prompt, 2) for prompt in prompts], path)
-        jobs = []
-        for prompt, reply in zip(prompts, replies, strict=True):
-            new, end = reply["tokens"].tolist(), len(prompt)
-            last_layer = (len(self.network.blocks) - 1,)
-            jobs.append(Read((*prompt, new[0]), ((3, end),), last_layer, tuple(enumerate(new, end - 1))))
-        errors = []
-        for reply, fast, plain in zip(replies, self.results(jobs, path), self.results(jobs, "plain"), strict=True):
-            errors.append(relative_error(fast["activations"], plain["activations"]))
-            # Log-probabilities can lie near 0, where only the absolute difference means anything.
-            scale = max(np.abs(plain["logprobs"]).max(), 5)
-            errors += [np.abs(got["logprobs"] - plain["logprobs"]).max() / scale for got in (reply, fast)]
-        return float(max(errors))
-
-    def results(self, jobs: Sequence[Job], path: str, adapter: Adapter | None = None) -> list[Result]:
-        found = {index: result for batch in self.run(jobs, adapter, path) for index, result in batch}
-        return [found[index] for index in range(len(jobs))]
+        self.path = self._choose_path() if path is None else path
 
     def run(self, jobs: Sequence[Job], adapter: Adapter | None = None, path: str | None = None) -> Finished:
-        """The jobs are all of one kind. Running out of memory halves the batch, and what finished stays done."""
-        path = path or self.path
-        left, limits = dict(enumerate(jobs)), self.limits
+        """Yields batches of results. Running out of memory halves the limits, and what finished stays done.
+
+        Args:
+            jobs: Jobs that are all of one kind.
+            adapter: The adapter to wear for them, if any.
+            path: Another path than the engine's own.
+        """
+        if path is None:
+            path = self.path
         self.attached.switch_to(adapter)
+        first_limits = self.limits
+        left = dict(enumerate(jobs))
         while left:
-            indices = list(left)
-            runner = PATHS[path][isinstance(jobs[0], Decode)]
             try:
-                with using_kernel(self.network.module, Kernel() if path == "plain" else self.kernel):
-                    for batch in runner(self.network, list(left.values()), self.limits):
-                        finished = [(indices[index], result) for index, result in batch]
-                        for index, _ in finished:
-                            del left[index]
-                        yield finished
+                yield from self._attempt(left, path)
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error):
                     raise
                 if self.limits.tokens == 1:
-                    self.limits = limits  # one prompt was at fault, and later work need not crawl
+                    self.limits = first_limits  # one prompt was at fault, and later work need not crawl
                     raise InputError(
                         "The device ran out of memory on a single prompt. Free it, use --dtype bfloat16, "
                         "or shorten the prompts. Finished work is kept in the cache."
@@ -123,3 +151,70 @@ class Engine:
             if left:  # only now has the traceback let go of the failed batch
                 gc.collect()
                 torch.cuda.empty_cache()
+
+    def results(self, jobs: Sequence[Job], path: str, adapter: Adapter | None = None) -> list[Result]:
+        """Returns all the results, in the jobs' order.
+
+        Args:
+            jobs: Jobs that are all of one kind.
+            path: The path to take.
+            adapter: The adapter to wear for them, if any.
+        """
+        found = {index: result for batch in self.run(jobs, adapter, path) for index, result in batch}
+        return [found[index] for index in range(len(jobs))]
+
+    def _attempt(self, left: dict[int, Job], path: str) -> Finished:
+        """Runs the jobs in `left` within the present limits, and takes each out of it as it finishes."""
+        indices = list(left)
+        jobs = list(left.values())
+        compute = PATHS[path].decode if isinstance(jobs[0], Decode) else PATHS[path].read
+        kernel = Kernel() if path == "plain" else self.kernel
+        with using_kernel(self.network.module, kernel):
+            for batch in compute(self.network, jobs, self.limits):
+                finished = [(indices[number], result) for number, result in batch]
+                for index, _ in finished:
+                    del left[index]
+                yield finished
+
+    def _choose_path(self) -> str:
+        for path in _candidate_paths(self.network.config.to_dict()):
+            try:
+                error = self._trial_error(path)
+            except InputError:
+                raise
+            except Exception:  # a model that we have never seen can fail in any way
+                error = np.inf
+            trial = Trial(path, error, passed=error <= self.tolerance)
+            self.trials.append(trial)
+            if trial.passed:
+                return path
+        return "plain"
+
+    def _trial_error(self, path: str) -> float:
+        """Decodes and reads the trial's prompts on `path`, and returns the largest error against the plain path."""
+        replies = self.results([Decode(prompt, max_tokens=2) for prompt in TRIAL_PROMPTS], path)
+        jobs = [self._rereading(prompt, reply) for prompt, reply in zip(TRIAL_PROMPTS, replies, strict=True)]
+        fast_results = self.results(jobs, path)
+        plain_results = self.results(jobs, "plain")
+        errors = []
+        for reply, fast, plain in zip(replies, fast_results, plain_results, strict=True):
+            errors.append(relative_error(fast["activations"], plain["activations"]))
+            errors.append(_logprob_error(reply["logprobs"], plain["logprobs"]))
+            errors.append(_logprob_error(fast["logprobs"], plain["logprobs"]))
+        return float(max(errors))
+
+    def _rereading(self, prompt: Tokens, reply: Result) -> Read:
+        """Returns the job that scores a trial's reply, and reads the last layer over the prompt's own branch."""
+        written = reply["tokens"].tolist()
+        return Read(
+            tokens=(*prompt, written[0]),
+            spans=((TRIAL_STEM, len(prompt)),),
+            layers=(len(self.network.blocks) - 1,),
+            targets=tuple(enumerate(written, len(prompt) - 1)),
+        )
+
+
+def _logprob_error(logprobs: np.ndarray, reference: np.ndarray) -> float:
+    # Log-probabilities can lie near 0, where only the absolute difference means anything.
+    scale = max(np.abs(reference).max(), 5)
+    return np.abs(logprobs - reference).max() / scale

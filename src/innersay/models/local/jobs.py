@@ -1,4 +1,7 @@
-"""Work for the engine, in tokens. A job holds everything that decides its result, so it is its own cache key."""
+"""Work for the engine, in tokens. A job holds everything that decides its result, so it is its own cache key.
+
+Jobs are where the two halves of this package meet: above them are prompts and texts, and below them are tensors.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,10 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+Tokens = tuple[int, ...]
+# The positions start <= p < stop.
+Span = tuple[int, int]
+
 
 @dataclass(frozen=True, eq=False)
 class Intervention:
-    """One row's steering: `vector` is added to the output of `layer` at positions start <= p < stop."""
+    """One prompt's steering: `vector` is added to the output of `layer` at the positions start <= p < stop."""
 
     layer: int
     vector: np.ndarray
@@ -19,45 +26,102 @@ class Intervention:
 
     @cached_property
     def digest(self) -> str:
+        """A name for the layer and the vector, whatever the positions."""
         return f"{self.layer}:{hashlib.sha256(self.vector.tobytes()).hexdigest()}"
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedIntervention:
+    """An intervention, and the places in one forward pass at which it acts."""
+
+    intervention: Intervention
+    places: np.ndarray
 
 
 @dataclass(frozen=True)
 class Read:
-    """Gives `activations` (spans x layers x width, each the mean over a span) and `logprobs` (targets)."""
+    """A job that reads given tokens.
 
-    tokens: tuple[int, ...]
-    spans: tuple[tuple[int, int], ...] = ()
+    Its result holds `logprobs`, one for each target. With spans it also holds `activations`, shaped
+    spans x layers x width, each the mean over a span.
+
+    Attributes:
+        tokens: The text to read.
+        spans: Where to take activations.
+        layers: The layers at which to take them.
+        targets: Pairs of a position and a token that could follow it.
+        intervention: The steering, if any.
+    """
+
+    tokens: Tokens
+    spans: tuple[Span, ...] = ()
     layers: tuple[int, ...] = ()
-    targets: tuple[tuple[int, int], ...] = ()  # (position, the token that would follow it)
-    push: Intervention | None = None
+    targets: tuple[tuple[int, int], ...] = ()
+    intervention: Intervention | None = None
 
 
 @dataclass(frozen=True)
 class Decode:
-    """Gives `tokens`, with the stop sequence if one came, and their `logprobs`."""
+    """A job that writes new tokens.
 
-    tokens: tuple[int, ...]
+    Its result holds the new `tokens`, with the stop sequence if one came, and their `logprobs`.
+
+    Attributes:
+        tokens: The prompt.
+        max_tokens: The most tokens to write.
+        temperature: At 0 the likeliest token is taken each time.
+        seed: For sampling at a temperature above 0.
+        stops: The token sequences that end the reply.
+        intervention: The steering, if any.
+    """
+
+    tokens: Tokens
     max_tokens: int
     temperature: float = 0.0
     seed: int = 0
-    stops: tuple[tuple[int, ...], ...] = ()
-    push: Intervention | None = None
+    stops: tuple[Tokens, ...] = ()
+    intervention: Intervention | None = None
 
 
 Job = Read | Decode
 Result = dict[str, np.ndarray]
-# Batches of (index of the job, result), as they finish.
-Finished = Iterator[list[tuple[int, Result]]]
+# A job's index in the list that was given, and its result.
+IndexedResult = tuple[int, Result]
+# Batches of results, as they finish.
+Finished = Iterator[list[IndexedResult]]
 
 
 def describe(job: Job) -> dict[str, object]:
-    """Every field as JSON, so that a field added later cannot be left out of the cache key."""
+    """Returns every field of a job as JSON, so that a field added later cannot be left out of the cache key.
+
+    Args:
+        job: The job to describe.
+    """
     values = {field.name: getattr(job, field.name) for field in fields(job)}
-    return values | {"push": job.push and (job.push.digest, job.push.start, job.push.stop)}
+    intervention = values.pop("intervention")
+    # Users' caches hold the intervention under "push". Under another name every entry would be missed.
+    values["push"] = None
+    if intervention is not None:
+        values["push"] = (intervention.digest, intervention.start, intervention.stop)
+    return values
+
+
+def most_new_tokens(job: Job) -> int:
+    """Returns how many tokens a job may write.
+
+    Args:
+        job: Either kind of job. One that reads writes none.
+    """
+    return job.max_tokens if isinstance(job, Decode) else 0
 
 
 def shared_length(a: Sequence[int] | np.ndarray, b: Sequence[int] | np.ndarray) -> int:
-    n = min(len(a), len(b))
-    differs = np.flatnonzero(np.asarray(a[:n]) != np.asarray(b[:n]))
-    return int(differs[0]) if len(differs) else n
+    """Returns the length of the prefix that two sequences have in common.
+
+    Args:
+        a: One sequence.
+        b: The other.
+    """
+    shorter = min(len(a), len(b))
+    differences = np.flatnonzero(np.asarray(a[:shorter]) != np.asarray(b[:shorter]))
+    return int(differences[0]) if len(differences) else shorter

@@ -6,25 +6,51 @@ import torch
 
 from innersay.models.local.network import Network
 
+GPU_TOKENS = 8192
+CPU_TOKENS = 512
+
 
 @dataclass(frozen=True)
 class Limits:
-    tokens: int  # in one pass
-    stored_tokens: int  # whose keys and values are held while decoding
+    """The most that a path may take on at once.
+
+    Attributes:
+        tokens: The most tokens in one forward pass.
+        stored_tokens: The most tokens whose keys and values are held while decoding.
+    """
+
+    tokens: int
+    stored_tokens: int
 
     def halved(self) -> "Limits":
+        """Returns the limits to try after memory has run out."""
         return Limits(max(self.tokens // 2, 1), self.stored_tokens // 2)
 
 
 def limits_for(network: Network) -> Limits:
-    # An estimate will do. As a dict, because a configuration whose layers differ refuses such attributes.
-    config = network.config.to_dict()
-    heads = config.get("num_attention_heads") or 1
-    head_dim = config.get("head_dim") or network.config.hidden_size // heads
-    kv_heads = config.get("num_key_value_heads") or heads
-    token_bytes = 2 * len(network.blocks) * kv_heads * head_dim * network.dtype.itemsize
+    """Returns the limits to start with.
+
+    Args:
+        network: The model, loaded on its device.
+    """
+    token_bytes = _stored_bytes_a_token(network)
     if network.device.type == "cuda":
-        return Limits(8192, torch.cuda.mem_get_info(network.device)[0] // 2 // token_bytes)
+        free_bytes, _ = torch.cuda.mem_get_info(network.device)
+        return Limits(GPU_TOKENS, free_bytes // 2 // token_bytes)
     # A CPU gives no warning before memory runs out, so stay in proportion to the weights.
-    weights = sum(p.numel() * p.element_size() for p in network.module.parameters())
-    return Limits(512, max(weights // 2, 2**30) // token_bytes)
+    weight_bytes = sum(weight.numel() * weight.element_size() for weight in network.module.parameters())
+    return Limits(CPU_TOKENS, max(weight_bytes // 2, 2**30) // token_bytes)
+
+
+def _stored_bytes_a_token(network: Network) -> int:
+    """Returns the size of one token's keys and values. An estimate will do."""
+    # As a dict, because a configuration whose layers differ refuses such attributes.
+    config = network.config.to_dict()
+
+    def setting(name: str, default: int) -> int:
+        return config[name] if config.get(name) else default
+
+    heads = setting("num_attention_heads", default=1)
+    head_dim = setting("head_dim", default=network.config.hidden_size // heads)
+    kv_heads = setting("num_key_value_heads", default=heads)
+    return 2 * len(network.blocks) * kv_heads * head_dim * network.dtype.itemsize

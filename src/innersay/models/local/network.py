@@ -1,9 +1,14 @@
-"""One forward pass of a transformers model, with our own hooks for steering and reading."""
+"""One forward pass of a transformers model, with our own hooks for steering and reading.
+
+This is the end of a prompt's way down. Every path makes each of its passes through `Network.run`, and says in a
+`Capture` what the hooks are to add and to take. The `Output` goes back to the path, which shares it out among the jobs.
+"""
 
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,24 +16,50 @@ import torch
 from torch import Tensor, nn
 
 from innersay.common.errors import InputError
-from innersay.models.local.jobs import Intervention
+from innersay.models.local.jobs import PlacedIntervention
+
+# What a model calls its cache of keys and values depends on the transformers release and on the architecture.
+CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 @dataclass(frozen=True)
 class Capture:
-    """What to add and to take in one pass. Places count through the flattened batch x sequence."""
+    """What to add and to take in one pass. Places count through the flattened batch x sequence.
 
-    pushes: Sequence[tuple[Intervention, np.ndarray]] = ()
+    Attributes:
+        interventions: The steering vectors, each with its places.
+        layers: The layers whose output is taken.
+        read_at: The places at which it is taken.
+        logits_at: The places at which the next token's log-probabilities are taken.
+        whole: Whether to run every layer even without logits, since later passes need the keys and values.
+    """
+
+    interventions: Sequence[PlacedIntervention] = ()
     layers: Sequence[int] = ()
     read_at: Sequence[int] | np.ndarray = ()
     logits_at: Sequence[int] | np.ndarray = ()
-    whole: bool = False  # run every layer even without logits, since later passes need the keys and values
+    whole: bool = False
+
+    @property
+    def exit_layer(self) -> int | None:
+        """The layer after which the pass can stop, or None if it must run to the end."""
+        if self.whole or len(self.logits_at) > 0:
+            return None
+        return max(self.layers, default=0)
 
 
 @dataclass
 class Output:
-    activations: np.ndarray  # read_at x layers x width
-    logprobs: Tensor = field(default_factory=lambda: torch.empty(0, 0))  # logits_at x vocabulary
+    """What one pass gives.
+
+    Attributes:
+        activations: Shaped read_at x layers x width.
+        logprobs: Shaped logits_at x vocabulary.
+        cache: The model's own cache of keys and values, if it kept one.
+    """
+
+    activations: np.ndarray
+    logprobs: Tensor = field(default_factory=lambda: torch.empty(0, 0))
     cache: Any = None
 
 
@@ -36,11 +67,72 @@ class _Enough(Exception):
     """The last layer that anyone reads has run."""
 
 
+class _Hooks:
+    """The hooks of one pass, and the activations that they took."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._read_layers = list(capture.layers) if len(capture.read_at) else []
+        self._exit_layer = capture.exit_layer
+        self._taken: dict[int, Tensor] = {}
+
+    def hooked_layers(self) -> set[int]:
+        layers = {*self._read_layers, *(placed.intervention.layer for placed in self._capture.interventions)}
+        if self._exit_layer is not None:
+            layers.add(self._exit_layer)
+        return layers
+
+    def after_block(self, layer: int, _module: nn.Module, _inputs: Any, output: Any) -> Any:
+        """Steers a block's output, then reads it, and ends the pass if nothing later is wanted."""
+        hidden = output if isinstance(output, Tensor) else output[0]
+        flat = self._steered(hidden.reshape(-1, hidden.shape[-1]), layer)
+        if layer in self._read_layers:
+            self._taken[layer] = flat[_index(self._capture.read_at, flat)].to("cpu", torch.float32)
+        if layer == self._exit_layer:
+            raise _Enough
+        hidden = flat.view(hidden.shape)
+        return hidden if isinstance(output, Tensor) else (hidden, *output[1:])
+
+    def before_head(self, _module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor]:
+        """Lets only the places in `logits_at` through to the output head."""
+        # Selecting here, not through `logits_to_keep`, works on every architecture, and keeps
+        # whatever the model does to its logits afterwards, such as soft-capping.
+        flat = inputs[0].reshape(-1, inputs[0].shape[-1])
+        return (flat[_index(self._capture.logits_at, flat)][None],)
+
+    def activations(self, width: int) -> np.ndarray:
+        if not self._read_layers:
+            return torch.empty(0, len(self._capture.layers), width).numpy()
+        return torch.stack([self._taken[layer] for layer in self._read_layers], 1).numpy()
+
+    def _steered(self, flat: Tensor, layer: int) -> Tensor:
+        here = [placed for placed in self._capture.interventions if placed.intervention.layer == layer]
+        if not here:
+            return flat
+        counts = [len(placed.places) for placed in here]
+        vectors = np.repeat([placed.intervention.vector for placed in here], counts, axis=0)
+        places = _index(np.concatenate([placed.places for placed in here]), flat)
+        return flat.index_add(0, places, torch.from_numpy(vectors).to(flat))
+
+
 def _index(places: Sequence[int] | np.ndarray, like: Tensor) -> Tensor:
     return torch.as_tensor(np.asarray(places, dtype=np.int64), device=like.device)
 
 
 class Network:
+    """A transformers model, seen as a list of blocks and an output head.
+
+    Args:
+        module: The model. It is put in evaluation mode.
+
+    Attributes:
+        config: The configuration of its text decoder.
+        blocks: Its layers, in order.
+        device: Where its input goes.
+        dtype: The type of its weights.
+        cache_name: The argument through which it takes its cache of keys and values, if it takes one.
+    """
+
     def __init__(self, module: Any) -> None:
         self.module = module.eval()
         self.config = module.config.get_text_config()
@@ -48,8 +140,32 @@ class Network:
         self.device: torch.device = module.get_input_embeddings().weight.device
         self.dtype: torch.dtype = module.dtype
         arguments = inspect.signature(module.forward).parameters
-        # The argument's name depends on the transformers release and on the architecture.
-        self.cache_name = next((n for n in ("cache", "past_key_values", "cache_params") if n in arguments), None)
+        self.cache_name = next((name for name in CACHE_NAMES if name in arguments), None)
+
+    @torch.inference_mode()
+    def run(self, ids: np.ndarray, capture: Capture, arguments: Mapping[str, Any]) -> Output:
+        """Returns what one forward pass gives. Hooks live only for this call, whatever is raised.
+
+        Args:
+            ids: The tokens, shaped batch x sequence.
+            capture: What to add and to take.
+            arguments: Further arguments for the model, such as positions or a cache.
+        """
+        hooks = _Hooks(capture)
+        result = None  # and so it stays if the pass stops early
+        with ExitStack() as registered, suppress(_Enough):
+            for layer in hooks.hooked_layers():
+                registered.enter_context(self.blocks[layer].register_forward_hook(partial(hooks.after_block, layer)))
+            registered.enter_context(self.module.get_output_embeddings().register_forward_pre_hook(hooks.before_head))
+            result = self.module(input_ids=torch.as_tensor(ids, device=self.device), **arguments)
+
+        output = Output(hooks.activations(self.config.hidden_size))
+        if result is not None:
+            output.logprobs = result.logits[0].float().log_softmax(-1)
+            if self.cache_name is not None:
+                output.cache = getattr(result, self.cache_name, None)
+        self._check_finite(output)
+        return output
 
     def _find_blocks(self) -> nn.ModuleList:
         # The text decoder first: a vision tower may have as many layers.
@@ -59,55 +175,10 @@ class Network:
                     return child
         raise InputError(f"No list of blocks was found in {type(self.module).__name__}. Use another model.")
 
-    @torch.inference_mode()
-    def run(self, ids: np.ndarray, taps: Capture, arguments: Mapping[str, Any]) -> Output:
-        """Hooks live only for this call, so nothing is left behind whatever is raised."""
-        layers = list(taps.layers) if len(taps.read_at) else []
-        taken: dict[int, Tensor] = {}
-        wants_end = taps.whole or len(taps.logits_at) > 0
-        last = None if wants_end else max(taps.layers, default=0)
-
-        def on_block(layer: int) -> Any:
-            def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
-                hidden = output if isinstance(output, Tensor) else output[0]
-                flat = hidden.reshape(-1, hidden.shape[-1])
-                pushes = [(push.vector, at) for push, at in taps.pushes if push.layer == layer]
-                if pushes:
-                    vectors = np.repeat([v for v, _ in pushes], [len(at) for _, at in pushes], axis=0)
-                    places = _index(np.concatenate([at for _, at in pushes]), flat)
-                    flat = flat.index_add(0, places, torch.from_numpy(vectors).to(flat))
-                if layer in layers:
-                    taken[layer] = flat[_index(taps.read_at, flat)].to("cpu", torch.float32)
-                if layer == last:
-                    raise _Enough
-                hidden = flat.view(hidden.shape)
-                return hidden if isinstance(output, Tensor) else (hidden, *output[1:])
-
-            return hook
-
-        def before_head(_module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor]:
-            # Selecting here, not through `logits_to_keep`, works on every architecture, and keeps
-            # whatever the model does to its logits afterwards, such as soft-capping.
-            flat = inputs[0].reshape(-1, inputs[0].shape[-1])
-            return (flat[_index(taps.logits_at, flat)][None],)
-
-        result = None
-        with ExitStack() as hooks, suppress(_Enough):
-            for layer in {*layers, *(push.layer for push, _ in taps.pushes), last} - {None}:
-                assert layer is not None
-                hooks.enter_context(self.blocks[layer].register_forward_hook(on_block(layer)))
-            hooks.enter_context(self.module.get_output_embeddings().register_forward_pre_hook(before_head))
-            result = self.module(input_ids=torch.as_tensor(ids, device=self.device), **arguments)
-
-        shape = (0, len(taps.layers), self.config.hidden_size)
-        values = torch.stack([taken[layer] for layer in layers], 1) if layers else torch.empty(shape)
-        output = Output(values.numpy())
-        if result is not None:
-            output.logprobs = result.logits[0].float().log_softmax(-1)
-            output.cache = getattr(result, self.cache_name or "", None)
+    def _check_finite(self, output: Output) -> None:
+        # The softmax spreads a NaN over its whole row, so one column is enough to look at.
         if not np.isfinite(output.activations).all() or output.logprobs[:, :1].isnan().any():
             raise InputError(
                 f"The model computed NaN or infinity in {str(self.dtype).removeprefix('torch.')}. "
                 "Use --dtype bfloat16 or float32, or a smaller steering dose."
             )
-        return output

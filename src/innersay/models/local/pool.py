@@ -1,9 +1,14 @@
-"""The engine's work, shared among Ray actors. Results come back here, so the workers need no disk in common."""
+"""The engine's work, shared among Ray actors. Results come back here, so the workers need no disk in common.
 
+To the runner a `Pool` looks like an `Engine`. It cuts the jobs into shares, and gives each idle worker the next one.
+"""
+
+import math
 import weakref
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +17,8 @@ from innersay.common.errors import InputError, ServerError
 from innersay.models.local import cluster
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint
-from innersay.models.local.jobs import Decode, Finished, Job, shared_length
-from innersay.models.local.worker import Parcel, Worker
+from innersay.models.local.jobs import Finished, Job, Tokens, most_new_tokens, shared_length
+from innersay.models.local.worker import Parcel, SentAdapter, Worker
 from innersay.models.types import Ray
 
 # Computed tokens in a share. A worker that dies loses one share.
@@ -23,64 +28,174 @@ WORTH_A_CUT = 4
 DEATHS_A_WORKER = 3
 
 
+@dataclass(frozen=True)
+class _Cost:
+    """A job's tokens: those that it shares with the job before it, and those that are computed for it alone."""
+
+    shared: int
+    own: int
+
+
+@dataclass(frozen=True)
+class _Task:
+    """What an actor is working on: a share of the jobs, or without one the loading of the model."""
+
+    actor: Any
+    share: list[int] | None = None
+
+
 def shares(jobs: Sequence[Job], workers: int, most: int) -> list[list[int]]:
-    """The jobs' indices, in equal parts for the workers. Prompts with a long prefix in common stay together."""
-    order, costs, repeats, previous = sorted(range(len(jobs)), key=lambda i: jobs[i].tokens), [], [], tuple[int, ...]()
-    for job in (jobs[index] for index in order):
-        shared = min(shared_length(previous, job.tokens), job.push.start if job.push else len(job.tokens))
-        costs.append(len(job.tokens) - shared + (job.max_tokens if isinstance(job, Decode) else 0))
-        repeats.append(shared)
-        previous = job.tokens
-    target = sum(costs) / (workers * max(-(-sum(costs) // (workers * most)), 1))
-    parts, size = [list[int]()], 0
-    for index, cost, repeat in zip(order, costs, repeats, strict=True):
-        if size and size >= max(target, WORTH_A_CUT * repeat):
+    """Returns the jobs' indices in equal parts for the workers. Prompts with a long prefix in common stay together.
+
+    Args:
+        jobs: The jobs to share out.
+        workers: How many workers there are.
+        most: About the most computed tokens in one part.
+    """
+    order = sorted(range(len(jobs)), key=lambda index: jobs[index].tokens)
+    costs = _costs([jobs[index] for index in order])
+    total = sum(cost.own for cost in costs)
+    shares_a_worker = max(math.ceil(total / (workers * most)), 1)
+    target = total / (workers * shares_a_worker)
+
+    parts: list[list[int]] = [[]]
+    size = 0
+    for index, cost in zip(order, costs, strict=True):
+        if size > 0 and size >= max(target, WORTH_A_CUT * cost.shared):
             parts.append([])
             size = 0
         parts[-1].append(index)
-        size += cost
+        size += cost.own
     return parts
 
 
+def _costs(jobs: Sequence[Job]) -> list[_Cost]:
+    costs = []
+    previous: Tokens = ()
+    for job in jobs:
+        shared = shared_length(previous, job.tokens)
+        if job.intervention:
+            shared = min(shared, job.intervention.start)
+        costs.append(_Cost(shared, own=len(job.tokens) - shared + most_new_tokens(job)))
+        previous = job.tokens
+    return costs
+
+
 def _dismiss(ray: Any, actors: list[Any]) -> None:
-    for actor in actors if ray.is_initialized() else ():
+    if not ray.is_initialized():
+        return
+    for actor in actors:
         with suppress(ray.exceptions.RayError):
             ray.get(actor.close.remote(), timeout=1)
         ray.kill(actor)
 
 
 class Pool:
+    """Ray workers that each hold a copy of the model. One that dies is replaced, and its share is done again.
+
+    Args:
+        checkpoint: The model.
+        wanted: The cluster, and the workers asked of it.
+
+    Attributes:
+        actors: The workers that are loading or loaded.
+        deaths: How many have died so far.
+    """
+
     def __init__(self, checkpoint: Checkpoint, wanted: Ray) -> None:
-        self._ray, self._checkpoint = cluster.connect(wanted.address), checkpoint
-        self._count, self._cpus, self._gpus = cluster.sized(self._ray, wanted, checkpoint.device.startswith("cuda"))
-        self._device, folder = "cuda" if self._gpus else "cpu", Path(checkpoint.source)
-        # Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine.
-        self._source: str | Parcel = (
-            str(folder.resolve()) if folder.is_dir() else f"{checkpoint.source}@{checkpoint.revision}"
-        )
-        if folder.is_dir() and (wanted.address or len(self._ray.nodes()) > 1):
-            self._source = Parcel.of(self._ray, folder, checkpoint.revision)
+        self._ray = cluster.connect(wanted.address)
+        self._checkpoint = checkpoint
+        self._size = cluster.pool_size(self._ray, wanted, has_gpu=checkpoint.device.startswith("cuda"))
+        self._device = "cuda" if self._size.gpus else "cpu"
+        self._source = self._model_source(wanted)
         self.actors: list[Any] = []
-        self._starting: dict[Any, Any] = {}  # from the reference of its loading, to the actor
-        self._adapters: dict[str, Parcel] = {}
         self.deaths = 0
+        self._starting: dict[Any, _Task] = {}  # by the reference of each loading
+        self._adapters: dict[str, Parcel] = {}  # by digest
         self._fatal: Exception | None = None  # kept, since an audit goes on to its next study
         weakref.finalize(self, _dismiss, self._ray, self.actors)
-        progress.say(f"Starting {self._count} workers with {self._cpus} cores and {self._gpus} GPUs each")
-        for _ in range(self._count):
-            self._start()
+        size = self._size
+        progress.say(f"Starting {size.workers} workers with {size.cpus} cores and {size.gpus} GPUs each")
+        for _ in range(size.workers):
+            self._start_worker()
 
-    def _start(self) -> None:
-        actor = self._ray.remote(Worker).options(num_cpus=self._cpus, num_gpus=self._gpus).remote(self._cpus)
+    def run(self, jobs: Sequence[Job], adapter: Adapter | None = None) -> Finished:
+        """Yields the results of each share as it finishes.
+
+        Args:
+            jobs: Jobs that are all of one kind.
+            adapter: The adapter to wear for them, if any.
+        """
+        if self._fatal:
+            raise self._fatal
+        sent_adapter = self._send(adapter)
+        waiting = deque(shares(jobs, self._size.workers, MOST_TOKENS[self._device]))
+        busy: dict[Any, _Task] = {}  # by the reference of each share's results
+        while waiting or busy:
+            for actor in self._idle_actors(busy)[: len(waiting)]:
+                share = waiting.popleft()
+                reference = actor.run.remote([jobs[index] for index in share], sent_adapter)
+                busy[reference] = _Task(actor, share)
+
+            reference = self._next_ready(busy)
+            task = busy.pop(reference) if reference in busy else self._starting.pop(reference)
+            try:
+                finished = self._ray.get(reference)
+            except self._ray.exceptions.RayTaskError as error:  # the worker lives, and its code raised
+                fault = InputError(str(error.cause)) if isinstance(error.cause, InputError) else error
+                if task.share is None:  # the model did not load
+                    self._fatal = fault
+                raise fault from None
+            except self._ray.exceptions.RayError as error:  # the worker died
+                if task.share:
+                    waiting.appendleft(task.share)
+                self._replace(task.actor, error)
+                continue
+            if task.share:
+                yield [(task.share[number], result) for number, result in finished]
+
+    def _model_source(self, wanted: Ray) -> str | Parcel:
+        """Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine."""
+        checkpoint = self._checkpoint
+        folder = Path(checkpoint.source)
+        if not folder.is_dir():
+            return f"{checkpoint.source}@{checkpoint.revision}"
+        if wanted.address or len(self._ray.nodes()) > 1:
+            return Parcel.of(self._ray, folder, checkpoint.revision)
+        return str(folder.resolve())
+
+    def _send(self, adapter: Adapter | None) -> SentAdapter | None:
+        if adapter is None:
+            return None
+        if adapter.digest not in self._adapters:
+            self._adapters[adapter.digest] = Parcel.of(self._ray, adapter.folder, adapter.digest)
+        return SentAdapter(adapter.name, self._adapters[adapter.digest])
+
+    def _idle_actors(self, busy: dict[Any, _Task]) -> list[Any]:
+        occupied = [task.actor for task in (*self._starting.values(), *busy.values())]
+        return [actor for actor in self.actors if actor not in occupied]
+
+    def _next_ready(self, busy: dict[Any, _Task]) -> Any:
+        """Waits until a share or a loading has ended, well or badly, and returns its reference."""
+        while True:
+            ready, _ = self._ray.wait([*busy, *self._starting], timeout=60)
+            if ready:
+                return ready[0]
+            if not busy:
+                progress.say("Waiting for a worker to get its resources and load the model")
+
+    def _start_worker(self) -> None:
+        size = self._size
+        actor = self._ray.remote(Worker).options(num_cpus=size.cpus, num_gpus=size.gpus).remote(size.cpus)
         loading = actor.load.remote(self._source, self._device, self._checkpoint.dtype, self._checkpoint.trusted)
-        self._starting[loading] = actor
+        self._starting[loading] = _Task(actor)
         self.actors.append(actor)
 
     def _replace(self, actor: Any, error: Exception) -> None:
         self.actors.remove(actor)
         self._ray.kill(actor)
         self.deaths += 1
-        if self.deaths > DEATHS_A_WORKER * self._count:
+        if self.deaths > DEATHS_A_WORKER * self._size.workers:
             cause = " ".join(str(error).split())[-300:]
             self._fatal = ServerError(
                 f"Ray's workers keep dying ({cause}). Check that each has memory for the model, and has innersay "
@@ -88,36 +203,4 @@ class Pool:
             )
             raise self._fatal
         progress.say("A worker died. Its share goes to the others, and a new one starts.")
-        self._start()
-
-    def run(self, jobs: Sequence[Job], adapter: Adapter | None = None) -> Finished:
-        ray = self._ray
-        if self._fatal:
-            raise self._fatal
-        if adapter and adapter.digest not in self._adapters:
-            self._adapters[adapter.digest] = Parcel.of(ray, adapter.folder, adapter.digest)
-        worn = adapter and (adapter.name, self._adapters[adapter.digest])
-        waiting, busy = deque(shares(jobs, self._count, MOST_TOKENS[self._device])), dict[Any, tuple[Any, list[int]]]()
-        while waiting or busy:
-            taken = [*self._starting.values(), *(actor for actor, _ in busy.values())]
-            for actor in [one for one in self.actors if one not in taken][: len(waiting)]:
-                share = waiting.popleft()
-                busy[actor.run.remote([jobs[index] for index in share], worn)] = actor, share
-            ready, _ = ray.wait([*busy, *self._starting], timeout=60)
-            if not ready:
-                if not busy:
-                    progress.say("Waiting for a worker to get its resources and load the model")
-                continue
-            actor, share = busy.pop(ready[0]) if ready[0] in busy else (self._starting.pop(ready[0]), [])
-            try:
-                done = ray.get(ready[0])
-            except ray.exceptions.RayTaskError as error:
-                fault = InputError(str(error.cause)) if isinstance(error.cause, InputError) else error
-                self._fatal = None if share else fault  # the model did not load
-                raise fault from None
-            except ray.exceptions.RayError as error:
-                waiting.extendleft([share] if share else [])
-                self._replace(actor, error)
-                continue
-            if share:
-                yield [(share[index], result) for index, result in done]
+        self._start_worker()

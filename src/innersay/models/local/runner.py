@@ -1,4 +1,8 @@
-"""The engine behind the cache. Weights are loaded when the first job is missing from it."""
+"""The engine behind the cache.
+
+`LocalModel` hands every job to the runner. A job that the cache holds is answered at once, and the rest go to the
+engine or to the Ray workers. The weights are loaded when the first job is missing from the cache.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,21 +17,35 @@ from innersay.models.cache import Cache, digest
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint, load_weights
 from innersay.models.local.engine import Engine
-from innersay.models.local.jobs import Job, Result, describe
+from innersay.models.local.jobs import IndexedResult, Job, Result, describe
 from innersay.models.local.pool import Pool
 from innersay.models.local.tree import build_tree
 from innersay.models.types import Ray
 
 
 class Runner:
+    """Gives the results of one model's jobs, and computes only those that are new.
+
+    Args:
+        checkpoint: The model.
+        cache: Where results are kept, or None to keep none.
+        ray: The workers to share the jobs among, or None to compute in this process.
+
+    Attributes:
+        usage: Counts of the work done so far.
+    """
+
     def __init__(self, checkpoint: Checkpoint, cache: Cache | None, ray: Ray | None = None) -> None:
-        self.checkpoint, self.cache, self.ray = checkpoint, cache, ray
         if ray and not find_spec("ray"):
             raise InputError("Ray is not installed. Run: pip install 'innersay[ray]'")
-        self.usage = Counter[str]()
+        self.checkpoint = checkpoint
+        self.cache = cache
+        self.ray = ray
+        self.usage: Counter[str] = Counter()
 
     @cached_property
     def engine(self) -> Engine:
+        """The engine in this process. Asking for it loads the weights."""
         engine = Engine(load_weights(self.checkpoint))
         if engine.path == "plain":
             progress.say("No fast path gives this model's plain results, so it runs one prompt at a time.")
@@ -35,34 +53,52 @@ class Runner:
 
     @cached_property
     def workers(self) -> Engine | Pool:
-        return Pool(self.checkpoint, self.ray) if self.ray else self.engine
+        """What computes the jobs: the Ray workers if any were asked for, and otherwise the engine."""
+        if self.ray:
+            return Pool(self.checkpoint, self.ray)
+        return self.engine
 
-    def run(self, jobs: Sequence[Job], adapter: Adapter | None) -> Iterator[tuple[int, Result]]:
-        """Each job's index and result, in any order. Equal jobs are computed once."""
-        checkpoint = self.checkpoint
-        model = (checkpoint.source, checkpoint.revision, checkpoint.dtype, adapter and adapter.digest)
-        missing: dict[str, list[int]] = {}
+    def run(self, jobs: Sequence[Job], adapter: Adapter | None) -> Iterator[IndexedResult]:
+        """Yields each job's index and result, in any order. Equal jobs are computed once.
+
+        Args:
+            jobs: Jobs that are all of one kind.
+            adapter: The adapter that the model wears for them, if any.
+        """
+        adapter_digest = adapter.digest if adapter else None
+        model = (self.checkpoint.source, self.checkpoint.revision, self.checkpoint.dtype, adapter_digest)
+        missing: dict[str, list[int]] = {}  # from a cache key to the indices of the jobs that have it
         for index, job in enumerate(jobs):
             key = digest(model, describe(job))
-            if self.cache and (stored := self.cache.get(key)):
+            stored = self.cache.get(key) if self.cache else None
+            if stored:
                 self.usage["from the cache"] += 1
                 yield index, safetensors.load(stored)
             else:
                 missing.setdefault(key, []).append(index)
-        if not missing:
-            return
-        keys, engine = list(missing), self.workers
-        needed = [jobs[indices[0]] for indices in missing.values()]
-        self.usage["prompt tokens computed"] += len(build_tree(needed))
+        if missing:
+            yield from self._compute(jobs, missing, adapter)
+
+    def _compute(
+        self, jobs: Sequence[Job], missing: dict[str, list[int]], adapter: Adapter | None
+    ) -> Iterator[IndexedResult]:
+        """Computes one job for each missing key, and stores each batch before it is handed on."""
+        workers = self.workers  # the weights load here, before the progress bar opens
+        keys = list(missing)
+        distinct = [jobs[indices[0]] for indices in missing.values()]
+        self.usage["prompt tokens computed"] += len(build_tree(distinct))
         with progress.bar(len(keys), "Running the model") as advance:
-            for batch in engine.run(needed, adapter):
+            for batch in workers.run(distinct, adapter):
                 if self.cache and batch:
-                    entries = (
-                        (keys[i], safetensors.save({name: a.copy(order="C") for name, a in result.items()}))
-                        for i, result in batch
-                    )
-                    self.cache.put(checkpoint.name, entries)
+                    entries = ((keys[number], _as_bytes(result)) for number, result in batch)
+                    self.cache.put(self.checkpoint.name, entries)
                 self.usage["computed"] += len(batch)
                 self.usage["tokens written"] += sum(len(result.get("tokens", ())) for _, result in batch)
                 advance(len(batch))
-                yield from ((index, result) for i, result in batch for index in missing[keys[i]])
+                for number, result in batch:
+                    for index in missing[keys[number]]:
+                        yield index, result
+
+
+def _as_bytes(result: Result) -> bytes:
+    return safetensors.save({name: array.copy(order="C") for name, array in result.items()})

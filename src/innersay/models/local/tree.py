@@ -5,50 +5,99 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from innersay.models.local.jobs import Intervention, Job, shared_length
+from innersay.models.local.jobs import Intervention, Job, PlacedIntervention, shared_length
+
+# A symbol holds a token in its low bits, and above them the number of its intervention, from 1.
+TOKEN_BITS = 32
+TOKEN_MASK = 2**TOKEN_BITS - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Nodes in depth-first order: j is i or its ancestor exactly when j <= i < end[j]."""
+    """Nodes in depth-first order: j is i or its ancestor exactly when j <= i < end[j].
+
+    Attributes:
+        tokens: Each node's token.
+        positions: Each node's position in its prompts.
+        end: For each node, the first node after all its descendants.
+        intervention_at: For each node, an index into `interventions`, or -1 where it is not steered.
+        interventions: The jobs' distinct interventions.
+        paths: Each job's nodes by the job's index, in the order in which the jobs end.
+    """
 
     tokens: np.ndarray
     positions: np.ndarray
     end: np.ndarray
-    pushed: np.ndarray  # an index into `pushes`, or -1
-    pushes: tuple[Intervention, ...]
-    paths: dict[int, np.ndarray]  # each job's nodes, in the order in which the jobs end
+    intervention_at: np.ndarray
+    interventions: tuple[Intervention, ...]
+    paths: dict[int, np.ndarray]
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def pushes_between(self, start: int, stop: int) -> list[tuple[Intervention, np.ndarray]]:
-        pushed = self.pushed[start:stop]
-        return [(self.pushes[i], np.flatnonzero(pushed == i)) for i in np.unique(pushed) if i >= 0]
+    def interventions_between(self, start: int, stop: int) -> list[PlacedIntervention]:
+        """Returns the interventions on a range of nodes, with their places counted from its start.
+
+        Args:
+            start: The first node.
+            stop: The node after the last.
+        """
+        indices = self.intervention_at[start:stop]
+        return [
+            PlacedIntervention(self.interventions[index], np.flatnonzero(indices == index))
+            for index in np.unique(indices)
+            if index >= 0
+        ]
 
 
 def build_tree(jobs: Sequence[Job]) -> Tree:
-    pushes = {job.push.digest: job.push for job in jobs if job.push}
-    numbers = {name: number for number, name in enumerate(pushes, 1)}
-    # A steered token is another symbol than the same token unsteered, so the two never share a node.
-    symbols = [np.array(job.tokens, dtype=np.int64) for job in jobs]
-    for job, row in zip(jobs, symbols, strict=True):
-        if job.push:
-            row[job.push.start : job.push.stop] += numbers[job.push.digest] << 32
+    """Returns the prefix tree of the jobs' tokens.
 
-    new_symbols, positions, closed, paths = [], [], [], {}
-    previous, path, size = np.empty(0, np.int64), np.empty(0, np.int32), 0
+    Args:
+        jobs: One job or more.
+    """
+    interventions = {job.intervention.digest: job.intervention for job in jobs if job.intervention}
+    numbers = {digest: number for number, digest in enumerate(interventions, 1)}
+    symbols = [_symbols(job, numbers) for job in jobs]
+
+    # In sorted order, each job leaves the path of the one before at some node, and adds new nodes from there.
+    new_symbols = []
+    new_positions = []
+    closed = []  # the nodes that a job left behind, each time with the size of the tree by then
+    paths = {}
+    previous = np.empty(0, np.int64)
+    path = np.empty(0, np.int32)
+    size = 0
     for index in sorted(range(len(jobs)), key=lambda i: symbols[i].tobytes()):
         row = symbols[index]
         shared = shared_length(previous, row)
+        added = len(row) - shared
         closed.append((path[shared:], size))
-        path = np.concatenate([path[:shared], np.arange(size, size + len(row) - shared, dtype=np.int32)])
+        path = np.concatenate([path[:shared], np.arange(size, size + added, dtype=np.int32)])
+        paths[index] = path
         new_symbols.append(row[shared:])
-        positions.append(np.arange(shared, len(row)))
-        paths[index], previous, size = path, row, size + len(row) - shared
+        new_positions.append(np.arange(shared, len(row)))
+        previous = row
+        size += added
 
     end = np.full(size, size)
-    for nodes, at in closed:
-        end[nodes] = at
-    merged = np.concatenate(new_symbols)
-    return Tree(merged & 0xFFFFFFFF, np.concatenate(positions), end, (merged >> 32) - 1, tuple(pushes.values()), paths)
+    for nodes, size_by_then in closed:
+        end[nodes] = size_by_then
+    node_symbols = np.concatenate(new_symbols)
+    return Tree(
+        tokens=node_symbols & TOKEN_MASK,
+        positions=np.concatenate(new_positions),
+        end=end,
+        intervention_at=(node_symbols >> TOKEN_BITS) - 1,
+        interventions=tuple(interventions.values()),
+        paths=paths,
+    )
+
+
+def _symbols(job: Job, numbers: dict[str, int]) -> np.ndarray:
+    """A steered token is another symbol than the same token unsteered, so the two never share a node."""
+    symbols = np.array(job.tokens, dtype=np.int64)
+    intervention = job.intervention
+    if intervention:
+        symbols[intervention.start : intervention.stop] += numbers[intervention.digest] << TOKEN_BITS
+    return symbols

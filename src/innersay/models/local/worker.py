@@ -11,33 +11,96 @@ import torch
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import load_weights, open_checkpoint
 from innersay.models.local.engine import Engine
-from innersay.models.local.jobs import Job, Result
+from innersay.models.local.jobs import IndexedResult, Job
 
 BYTES_A_PIECE = 2**26
-SENT = (".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken", ".py")
+SENT_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken", ".py")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A file's name, and a reference to its next bytes in Ray's object store."""
+
+    filename: str
+    reference: Any
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """A folder's files in Ray's object store."""
+    """A folder's files in Ray's object store.
+
+    Attributes:
+        digest: A digest of their contents, by which a worker knows whether it has them already.
+        pieces: Their bytes, in order.
+    """
 
     digest: str
-    pieces: Sequence[tuple[str, Any]]  # a file's name, and a reference to its next bytes
+    pieces: Sequence[Piece]
 
     @staticmethod
     def of(ray: Any, folder: Path, digest: str) -> "Parcel":
+        """Returns the parcel of a folder, after putting its files in the object store.
+
+        Args:
+            ray: The ray module, connected.
+            folder: A model's or an adapter's folder.
+            digest: A digest of its contents.
+        """
+        paths = sorted(path for path in folder.iterdir() if path.suffix in SENT_SUFFIXES and path.is_file())
         pieces = []
-        for path in sorted(path for path in folder.iterdir() if path.suffix in SENT and path.is_file()):
+        for path in paths:
             with path.open("rb") as file:
-                while piece := file.read(BYTES_A_PIECE):
-                    pieces.append((path.name, ray.put(piece)))
+                while content := file.read(BYTES_A_PIECE):
+                    pieces.append(Piece(path.name, ray.put(content)))
         return Parcel(digest, pieces)
 
 
+@dataclass(frozen=True)
+class SentAdapter:
+    """An adapter on its way to a worker: the name that the user gave, and its files."""
+
+    name: str
+    parcel: Parcel
+
+
 class Worker:
+    """An engine in a process of its own. `load` is called once, and then `run` for each share of the jobs.
+
+    Args:
+        threads: How many cores it may use.
+    """
+
     def __init__(self, threads: int) -> None:
         torch.set_num_threads(threads)
         self._scratch = tempfile.TemporaryDirectory(prefix="innersay-")
+
+    def load(self, source: str | Parcel, device: str, dtype: str, trusted: bool) -> None:
+        """Loads the model.
+
+        Args:
+            source: A hub name, a folder on this worker's machine, or the model's files.
+            device: Where the weights go.
+            dtype: The name of the type in which they are loaded.
+            trusted: Whether code in the repository may run.
+        """
+        name = source if isinstance(source, str) else str(self._unpacked(source))
+        self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
+
+    def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> list[IndexedResult]:
+        """Returns each job's index and result, in any order.
+
+        Args:
+            jobs: Jobs that are all of one kind.
+            sent: The adapter to wear for them, if any.
+        """
+        adapter = None
+        if sent is not None:
+            adapter = Adapter(sent.name, self._unpacked(sent.parcel), sent.parcel.digest)
+        return [finished for batch in self._engine.run(jobs, adapter) for finished in batch]
+
+    def close(self) -> None:
+        """Deletes the files that the worker was sent."""
+        self._scratch.cleanup()
 
     def _unpacked(self, parcel: Parcel) -> Path:
         import ray
@@ -45,18 +108,7 @@ class Worker:
         folder = Path(self._scratch.name, parcel.digest)
         if not folder.exists():
             folder.mkdir()
-            for name, piece in parcel.pieces:
-                with (folder / name).open("ab") as file:
-                    file.write(ray.get(piece))
+            for piece in parcel.pieces:
+                with (folder / piece.filename).open("ab") as file:
+                    file.write(ray.get(piece.reference))
         return folder
-
-    def load(self, source: str | Parcel, device: str, dtype: str, trusted: bool) -> None:
-        name = source if isinstance(source, str) else str(self._unpacked(source))
-        self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
-
-    def run(self, jobs: Sequence[Job], adapter: tuple[str, Parcel] | None) -> list[tuple[int, Result]]:
-        worn = adapter and Adapter(adapter[0], self._unpacked(adapter[1]), adapter[1].digest)
-        return [done for batch in self._engine.run(jobs, worn) for done in batch]
-
-    def close(self) -> None:
-        self._scratch.cleanup()
