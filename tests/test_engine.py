@@ -1,5 +1,6 @@
 """The ways in which an engine goes silently wrong, apart from architectures and templates."""
 
+import hashlib
 import shutil
 
 import numpy as np
@@ -17,11 +18,11 @@ from innersay.models.cache import Cache
 from innersay.models.local import attention, checkpoint, engine, kernels, runner
 from innersay.models.local.engine import relative_error
 from innersay.models.local.hub import folder_digest
-from innersay.models.local.jobs import Decode, Read
+from innersay.models.local.jobs import Decode, Intervention, Read, describe
 from innersay.models.local.limits import Limits
 from innersay.models.local.network import Network
 from innersay.models.local.tree import build_tree
-from innersay.models.types import user
+from innersay.models.types import LOCAL, user
 
 PROMPTS = ["the cat sat", "the cat ran off", "a dog", "the end of it all, at last"]
 DIRECTION = np.linspace(-1, 1, 32)
@@ -88,6 +89,29 @@ def test_options_equal_brute_force_over_their_spellings(model, tiny_folder):
     assert choices.mass[0] == pytest.approx(expected.sum(), rel=1e-4)
     assert choices.probabilities[0] == pytest.approx(expected / expected.sum(), rel=1e-3)
     assert choices.activations.at(2) == pytest.approx(model.read([prompt]).at(2), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("prompts", "system", "expected"),
+    [
+        (["a cat", "a dog"], None, "raw"),
+        ([[user("a cat")], [user("a dog")]], None, "chat"),
+        (["a cat", [user("a dog")]], None, None),
+        (["a cat", [user("a dog")]], "Be brief.", "chat"),
+    ],
+)
+def test_activations_say_whether_the_texts_were_bare_or_in_a_chat(model, prompts, system, expected):
+    model = model.under(Condition(system=system))
+    readings = [
+        model.read(prompts),
+        *model.read_sites(prompts, ["last", "prompt_mean"]).values(),
+        model.choose(prompts, ["Yes", "No"], layers=[1]).activations,
+    ]
+    assert [reading.format for reading in readings] == [expected] * 4
+
+
+def test_a_local_model_states_its_capabilities(model):
+    assert model.info.stated_capabilities == LOCAL
 
 
 def test_a_checkpoints_generation_defaults_do_not_leak(model, tiny_folder, tmp_path):
@@ -276,6 +300,15 @@ def test_every_change_misses_the_cache(tiny_folder, tmp_path):
     for count, call in enumerate(calls, 1):
         call()
         assert Cache().usage()[0][1] == count
+
+
+def test_jobs_are_described_as_existing_caches_know_them():
+    intervention = Intervention(1, np.ones(2, np.float32), 3, 9)
+    steering = ("1:" + hashlib.sha256(intervention.vector.tobytes()).hexdigest(), 3, 9)
+    read = {"tokens": (5,), "spans": (), "layers": (), "targets": (), "push": None}
+    decode = {"tokens": (5,), "max_tokens": 2, "temperature": 0.0, "seed": 0, "stops": (), "push": steering}
+    assert describe(Read((5,))) == read
+    assert describe(Decode((5,), 2, intervention=intervention)) == decode
 
 
 def test_an_interrupted_run_redoes_nothing_and_damage_is_recomputed(tiny_folder, monkeypatch, passes):
