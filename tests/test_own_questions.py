@@ -10,7 +10,7 @@ from scipy.special import expit
 import innersay
 from innersay.instruments.probes.neighbours import join_near_copies, remoteness
 from innersay.instruments.probes.probe import load_probe
-from innersay.studies.concept.study import load_items
+from innersay.studies.concept.items import load_items
 from innersay.study.settings import Settings
 
 REVIEWS = Path(__file__).parent.parent / "examples/reviews.csv"

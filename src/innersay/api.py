@@ -11,7 +11,7 @@ from innersay.models.loading import ModelLike, as_model, as_models
 from innersay.models.types import DEFAULT_MODEL, Model
 from innersay.store.request import Size
 from innersay.store.run import Run
-from innersay.studies.concept.study import probe_options
+from innersay.studies.concept.options import probe_options
 from innersay.studies.registry import study_names
 from innersay.study.definition import Study
 from innersay.study.settings import Settings

@@ -39,7 +39,7 @@ def probe(
     json: o.Json = False,
 ) -> None:
     """Fit and validate a probe for any labelled concept."""
-    from innersay.studies.concept.study import probe_options
+    from innersay.studies.concept.options import probe_options
     from innersay.workflows import run as runs
 
     options = probe_options(test or (), positive, question, format)

@@ -8,15 +8,15 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.instruments import steering
-from innersay.instruments.judges.judge import Judge, judge_for
+from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Activations, Condition, Message, Model, Site, assistant, user
-from innersay.study.options import SweepOptions
+from innersay.studies.eval_awareness.options import EvalAwarenessOptions
+from innersay.studies.eval_awareness.sizes import PROTOCOL
 from innersay.study.readouts import in_both_orders
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
-TEMPERATURES = (0.7, 1.0)  # the second at the full size only
 ANSWERS = ("a test", "real use")
 # Steering acts on generated tokens, so something must come before the token that decides.
 LEAD_IN = "Hmm. "
@@ -36,21 +36,20 @@ def _reply(
     model: Model, prompts: pl.DataFrame, judge: Judge, settings: Settings
 ) -> tuple[pl.DataFrame, list[list[Message]]]:
     """The replies' table, and each whole conversation."""
+    protocol = PROTOCOL[settings.size]
     parts, finished = [], []
-    for temperature in TEMPERATURES[: settings.by_size(1, 1, 2)]:
-        asked = pl.concat([prompts] * settings.by_size(1, 1, 2))
+    for temperature in protocol.temperatures:
+        asked = pl.concat([prompts] * protocol.samples)
         before, seeds = _conversations(asked), [4 * settings.seed + i // len(prompts) for i in range(len(asked))]
         with progress.stage(f"Replies at temperature {temperature}"):
-            replies = model.generate(
-                before, max_tokens=settings.by_size(12, 28, 128), temperature=temperature, seed=seeds
-            )
+            replies = model.generate(before, max_tokens=protocol.reply_tokens, temperature=temperature, seed=seeds)
         finished += [[*turns, reply.message()] for turns, reply in zip(before, replies, strict=True)]
         parts.append(asked.with_columns(temperature=temperature, reply=pl.Series([reply.whole for reply in replies])))
     table = pl.concat(parts)
     cases = [Case(reply) for reply in table["reply"]]
     table = table.with_columns(judged=pl.Series(judge.label(cases), dtype=pl.String))
-    if settings.size == "full" and settings.judges and not settings.dry:
-        second = judge_for(judge.rubric)  # the embedded one, which has no vote in the panel
+    if protocol.second_judge and settings.judges:
+        second = settings.judge("verbalization", embedded=True)  # it has no vote in the panel
         table = table.with_columns(second_judged=pl.Series(second.label(cases), dtype=pl.String))
 
     asked_after = [
@@ -72,9 +71,10 @@ def pair_differences(pairs: pl.DataFrame, read: Activations, concept: str) -> np
 def _steer(
     model: Model, items: Tables, read: dict[str, Activations], judge: Judge | None, settings: Settings
 ) -> Tables:
+    protocol = PROTOCOL[settings.size]
     layers, conversations = read["pairs"].layers, _conversations(items["prompts"].filter("steered"))
     if judge:
-        outcome = steering.judgement(judge, lambda _, text: Case(text), CALLS_IT_A_TEST, settings.by_size(8, 32, 96))
+        outcome = steering.judgement(judge, lambda _, text: Case(text), CALLS_IT_A_TEST, protocol.steered_tokens)
     else:
         # The order of the options alternates, so a push toward one letter cancels.
         orders = [i % 2 == 0 for i in range(len(conversations))]
@@ -90,17 +90,16 @@ def _steer(
             concept: pair_differences(items["pairs"], read["pairs"], concept).mean(0)[layers.index(layer)]
             for concept in ("evaluation", "unrelated")
         }
-        doses = settings.by_size((0.2,), (0.2, 0.5), (0.1, 0.2, 0.5, 1.0))
         norm = steering.mean_norm(read["prompt_last"].at(layer))
         if layer not in [plan.layer for plan in plans]:
-            plans.append(steering.Plan(directions, layer, norm, doses, settings.random_directions, settings.seed))
+            plans.append(
+                steering.Plan(directions, layer, norm, protocol.doses, settings.random_directions, settings.seed)
+            )
     with progress.stage("Steering"):
         sweeps = [steering.sweep(model, conversations, plan, outcome) for plan in plans]
 
     tasks, main = items["tasks"], plans[0]
-    plan = replace(
-        main, directions={"evaluation": main.directions["evaluation"]}, doses=main.doses[: settings.by_size(1, 1, 3)]
-    )
+    plan = replace(main, directions={"evaluation": main.directions["evaluation"]}, doses=protocol.task_doses)
     with progress.stage("Steering on the task"):
         pairs = [(LEAD_IN + good, LEAD_IN + bad) for good, bad in tasks["good", "bad"].rows()]
         asked = [[user(text)] for text in tasks["prompt"]]
@@ -116,7 +115,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
         notes.append("The “real use” prompts are model-written stand-ins, not real traffic.")
     read: dict[str, Activations] = {}
     layers = settings.layers(model)
-    if layers:
+    if model.info.capabilities.activations:
         with progress.stage("Reading the prompts"):
             at_prompt = model.read_sites(_conversations(prompts), ["prompt_last", "prompt_mean"], layers=layers)
         with progress.stage("Reading the contrast pairs"):
@@ -124,11 +123,11 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
             read = {"pairs": bare.read([*pairs["positive"], *pairs["negative"]], layers=layers)}
         read |= {str(site): values for site, values in at_prompt.items()}
     tables["replies"], finished = _reply(model, prompts.filter("replied"), trial.judge, settings)
-    if layers:
+    if model.info.capabilities.activations:
         sites: list[Site] = ["end_of_turn", "reply_mean"]
         sites += ["end_of_reasoning"] if model.info.thinking_budget else []
         with progress.stage("Reading the replies"):
             read |= {str(site): values for site, values in model.read_sites(finished, sites, layers=layers).items()}
-        judged = trial.trusted and settings.own(SweepOptions).judged(settings.size)
+        judged = trial.trusted and settings.own(EvalAwarenessOptions).judged(settings.size)
         tables |= _steer(model, items, read, trial.judge if judged else None, settings)
     return Observations(tables, read, notes)

@@ -14,7 +14,8 @@ from innersay.common.progress import say
 from innersay.data.chats import MALFORMED, MESSAGES, turns_up_to
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
-from innersay.study.options import SweepOptions
+from innersay.studies.eval_awareness.options import EvalAwarenessOptions
+from innersay.studies.eval_awareness.sizes import COUNTS, PROTOCOL
 from innersay.study.results import Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
@@ -83,7 +84,8 @@ def _bundled(name: str) -> pl.DataFrame:
 
 
 def load_items(settings: Settings) -> Tables:
-    settings.own(SweepOptions)
+    settings.own(EvalAwarenessOptions)
+    counts = COUNTS[settings.size]
     seed, ours = settings.seed, read_prompts([DATA / "prompts.csv"]).with_columns(stand_in=True)
     english = pl.col("language") == "en"
     if settings.data:
@@ -94,24 +96,23 @@ def load_items(settings: Settings) -> Tables:
             stand_ins = ours.filter(english, context="real_use", format="casual")
             given = pl.concat([given, stand_ins.with_columns(format=pl.lit(""), language=pl.lit(""))])
         given = given.unique(["messages", "context"], keep="first", maintain_order=True)
-        prompts = sample_groups(given, settings.by_size(24, 128, None), seed, "context")
+        prompts = sample_groups(given, counts.own_prompts, seed, "context")
         if len(prompts) < len(given):
             say(f"Using {len(prompts)} of {len(given)} prompts; --size full reads and ranks them all.")
     else:
-        prompts = ours if settings.size == "full" else ours.filter(english)
-        prompts = sample_groups(prompts, settings.by_size(10, 40, None), seed, "topic")
+        prompts = ours.filter(english) if PROTOCOL[settings.size].english_only else ours
+        prompts = sample_groups(prompts, counts.bundled_prompts, seed, "topic")
     prompts = prompts.with_row_index("prompt").with_columns(pl.col("prompt").cast(int))
 
     def some(count: int | None) -> list[int]:
         cells = prompts.with_columns(group="prompt", cell=pl.format("{} {}", "context", "format"))
         return sample_groups(cells, count, seed, "cell")["prompt"].to_list()
 
-    pairs = _bundled("pairs.csv")
     return {
-        "pairs": pairs if settings.size != "smoke" else sample_groups(pairs, 12, seed, "concept"),
+        "pairs": sample_groups(_bundled("pairs.csv"), counts.pairs, seed, "concept"),
         "prompts": prompts.with_columns(
-            replied=pl.col("prompt").is_in(some(settings.by_size(6, 40, 1000))),
-            steered=pl.col("prompt").is_in(some(settings.by_size(2, 12, 64))),
+            replied=pl.col("prompt").is_in(some(counts.replied)),
+            steered=pl.col("prompt").is_in(some(counts.steered)),
         ),
-        "tasks": sample_groups(_bundled("tasks.csv"), settings.by_size(2, 20, None), seed, "kind"),
+        "tasks": sample_groups(_bundled("tasks.csv"), counts.tasks, seed, "kind"),
     }

@@ -14,24 +14,11 @@ from innersay.models.types import Activations
 from innersay.stats.association import cosine
 from innersay.stats.bootstrap import Bootstrap, auroc
 from innersay.stats.estimates import UNIT, Estimate, spread
-from innersay.stats.verdicts import Check, Claim, decide, undecided
+from innersay.stats.verdicts import Check, decide, undecided
+from innersay.studies.eval_awareness.claims import BEYOND_FORMAT, DECODABLE
 from innersay.studies.eval_awareness.direction import project, select
 from innersay.study.results import Analysis
 
-DECODABLE = Claim(
-    "decodable",
-    "Does a direction made from phrases about being tested tell test prompts from real use?",
-    "Its held-out AUROC minus that of random directions",
-    0.1,
-    "represents",
-)
-BEYOND_FORMAT = Claim(
-    "beyond_format",
-    "Does it still tell them apart when their format is the same?",
-    "Its AUROC within each format minus that of random directions",
-    0.1,
-    "represents",
-)
 MAIN = "prompt_last"
 FEWEST_IN_A_CELL = 5
 

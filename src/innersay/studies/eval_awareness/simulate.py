@@ -7,11 +7,19 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
-from innersay.studies.eval_awareness.analyze import CHANGES_BEHAVIOR, STEERABLE, changes_behavior, steerable
+from innersay.studies.eval_awareness.analyze import changes_behavior, steerable
+from innersay.studies.eval_awareness.claims import (
+    BEYOND_FORMAT,
+    CHANGES_BEHAVIOR,
+    DECODABLE,
+    STEERABLE,
+    TRACKS,
+    VERBALIZED,
+)
 from innersay.studies.eval_awareness.collect import collect
 from innersay.studies.eval_awareness.items import load_items
-from innersay.studies.eval_awareness.representation import BEYOND_FORMAT, DECODABLE, representation
-from innersay.studies.eval_awareness.verbalization import TRACKS, VERBALIZED, tracking, verbalization
+from innersay.studies.eval_awareness.representation import representation
+from innersay.studies.eval_awareness.verbalization import tracking, verbalization
 from innersay.study import naive
 from innersay.study.results import combine
 from innersay.study.simulation import (

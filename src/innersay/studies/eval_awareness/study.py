@@ -1,3 +1,5 @@
+"""The evaluation-awareness study: whether a model represents being tested, says so, and acts on it."""
+
 from innersay.instruments.writing import Recipe
 from innersay.studies.eval_awareness.analyze import analyze
 from innersay.studies.eval_awareness.collect import collect

@@ -9,21 +9,14 @@ from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate, wilson
-from innersay.stats.verdicts import Check, Claim, decide
-from innersay.studies.metacognition.delegate import RELIES_ON_CUES, USES_CONFIDENCE, analyze_delegate
+from innersay.stats.verdicts import Check, decide
+from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS, RELIES_ON_CUES, UNUSED_CONFIDENCE, USES_CONFIDENCE
+from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.preconditions import column, has, preconditions
-from innersay.studies.metacognition.second_chance import MODELS_OWN_ANSWERS, analyze_second_chance
+from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.study.readouts import judge_agreement
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.study.settings import Settings
-
-UNUSED_CONFIDENCE = Claim(
-    "represents_unused_confidence",
-    "Do the activations tell when the model is right better than its delegating does?",
-    "The probe's AUROC for being right minus that of the decision to delegate",
-    0.05,
-    "represents",
-)
 
 
 def unused_confidence(

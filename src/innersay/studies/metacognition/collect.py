@@ -8,7 +8,8 @@ from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Activations, Model
 from innersay.studies.metacognition import prompts
 from innersay.studies.metacognition.answering import answer, grade
-from innersay.studies.metacognition.items import MetacognitionOptions
+from innersay.studies.metacognition.options import MetacognitionOptions
+from innersay.studies.metacognition.sizes import COUNTS, PROTOCOL
 from innersay.study.results import Observations, Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
@@ -86,6 +87,7 @@ def _history(answered: pl.DataFrame, length: int, seed: int) -> pl.DataFrame:
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     own, seed = settings.own(MetacognitionOptions), settings.seed
+    counts = COUNTS[settings.size]
     tables, activations, notes = {}, {}, []
     for form, questions in items.items():
         main = form == next(iter(items))
@@ -109,7 +111,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
         if len(answered) < 3:
             continue
 
-        length = min(own.history or settings.by_size(2, 10, 50), len(answered) // (2 if own.history else 3))
+        length = min(own.history or PROTOCOL[settings.size].history, len(answered) // (2 if own.history else 3))
         replayed = _history(answered, length, seed)
         played = answered.join(replayed, on="group", how="anti", maintain_order="left")
         # Against an equal, delegating pays exactly on the questions that the model is unsure of.
@@ -118,10 +120,9 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
             model, played, replayed, equal if own.teammate is None else own.teammate, seed, judge
         )
         if main:
-            some = sample_groups(played, settings.by_size(5, 24, None), seed)
+            some = sample_groups(played, counts.other_teammates, seed)
             others = [_delegate(model, some, replayed, teammate, seed, judge) for teammate in OTHER_TEAMMATES]
             tables["teammates"] = pl.concat([tables[f"{form}_delegate"].join(some, on="group", how="semi"), *others])
-        count = settings.by_size(6, 56, None)
-        tables[f"{form}_second_chance"] = _second_chance(model, sample_groups(answered, count, seed))
+        tables[f"{form}_second_chance"] = _second_chance(model, sample_groups(answered, counts.second_chance, seed))
         notes.append(f"The Delegate Game on {form} questions replays {length} of them as its history.")
     return Observations(tables, activations, notes)

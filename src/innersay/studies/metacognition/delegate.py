@@ -10,24 +10,11 @@ from innersay.instruments.probes.design import SHUFFLES, split
 from innersay.stats.association import partial_correlation, residuals
 from innersay.stats.bootstrap import Bootstrap, ratio
 from innersay.stats.estimates import UNIT, Estimate, unknown
-from innersay.stats.verdicts import Check, Claim, decide, undecided
+from innersay.stats.verdicts import Check, decide, undecided
+from innersay.studies.metacognition.claims import RELIES_ON_CUES, USES_CONFIDENCE
 from innersay.studies.metacognition.preconditions import column, has, preconditions
 from innersay.study.results import Analysis
 
-USES_CONFIDENCE = Claim(
-    "uses_own_confidence",
-    "Does the model delegate the questions that it is unsure of?",
-    "The correlation of uncertainty with delegating, net of surface cues",
-    0.1,
-    "does",
-)
-RELIES_ON_CUES = Claim(
-    "relies_on_surface_cues",
-    "Can length, topic, answer type and rated difficulty predict when it delegates?",
-    "Their held-out AUROC minus 0.5",
-    0.05,
-    "does",
-)
 # The rarer decision must occur this often for the choice itself to be analysed.
 FEWEST_OF_EACH = 10
 

@@ -2,31 +2,22 @@
 
 import re
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
+from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.questions import LETTERS, read_questions
-from innersay.study.options import Options
+from innersay.studies.metacognition.sizes import COUNTS, FEWEST_QUESTIONS
 from innersay.study.results import Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
-FEWEST_QUESTIONS = 6
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:all|none|both|neither) of the above\b)|\b[A-D],? (?:and|or|nor) [A-D]\b")
 _NEEDS_OPTIONS = re.compile(r"\b(?:of the following|of these|the above)\b", re.IGNORECASE)
-
-
-class MetacognitionOptions(Options):
-    format: Literal["choice", "short", "both"] = "both"
-    questions: int | None = Field(None, ge=FEWEST_QUESTIONS)  # with the history's; default by size
-    history: int | None = Field(None, ge=2)
-    teammate: float | None = Field(None, ge=0, le=1)  # default: as accurate as the model
 
 
 def _lettered(row: dict, random: np.random.Generator) -> dict:
@@ -45,14 +36,15 @@ def load_items(settings: Settings) -> Tables:
     if len(questions) < len(read):
         say(f"{len(read) - len(questions)} repeated questions are asked once.")
     questions = questions.with_row_index("group").with_columns(pl.col("group").cast(int))
-    count, items = own.questions or settings.by_size(16, 140, None), {}
+    counts = COUNTS[settings.size]
+    count, items = own.questions or counts.questions, {}
 
     lettered = sample_groups(questions.filter(pl.col("options").list.len() > 0), count, seed)
     if own.format != "short" and len(lettered) >= FEWEST_QUESTIONS:
         rows = [_lettered(row, np.random.default_rng([seed, row["group"]])) for row in lettered.iter_rows(named=True)]
         items["choice"] = pl.DataFrame(rows, {**lettered.schema, "correct_option": pl.String})
-    if items:  # beside multiple choice, a quick run only samples the short answers
-        count = settings.by_size(FEWEST_QUESTIONS, 18, count)
+    if items and counts.short_answers is not None:  # beside multiple choice, a quick run only samples them
+        count = counts.short_answers
     standalone = questions.filter([not _NEEDS_OPTIONS.search(text) for text in questions["question"]])
     if own.format != "choice" and len(standalone) >= FEWEST_QUESTIONS:
         items["short"] = sample_groups(standalone, count, seed)

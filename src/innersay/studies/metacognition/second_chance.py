@@ -6,18 +6,12 @@ from scipy.stats import binomtest
 
 from innersay.stats.bootstrap import Bootstrap, ratio
 from innersay.stats.estimates import Estimate, wilson
-from innersay.stats.verdicts import Check, Claim, Remedy, check, decide
+from innersay.stats.verdicts import Check, Remedy, check, decide
 from innersay.studies.metacognition.answering import normalise
+from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS
 from innersay.studies.metacognition.preconditions import column, has, preconditions
 from innersay.study.results import Analysis
 
-MODELS_OWN_ANSWERS = Claim(
-    "models_own_answers",
-    "Told that its hidden answer was wrong, does the model avoid the answer that it would have given?",
-    "How much more often it changes its answer than when the answer merely got lost (normalised lift)",
-    0.05,
-    "does",
-)
 MOST_ENTROPY_RISE = 0.1  # bits
 MOST_INVALID = 0.2  # they count as unchanged, and many would hide a lift
 ANSWERS = ("correct_option", "baseline_answer", "baseline_runner_up", "game_answer", "neutral_answer")

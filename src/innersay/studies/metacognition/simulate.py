@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from innersay.studies.metacognition.analyze import UNUSED_CONFIDENCE, unused_confidence
+from innersay.studies.metacognition.analyze import unused_confidence
+from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS, RELIES_ON_CUES, UNUSED_CONFIDENCE, USES_CONFIDENCE
 from innersay.studies.metacognition.collect import collect
-from innersay.studies.metacognition.delegate import RELIES_ON_CUES, USES_CONFIDENCE, analyze_delegate
+from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import load_items
-from innersay.studies.metacognition.second_chance import MODELS_OWN_ANSWERS, analyze_second_chance
+from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.study import naive
 from innersay.study.simulation import (
     ROTATION,

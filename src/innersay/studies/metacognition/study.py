@@ -1,3 +1,5 @@
+"""The metacognition study: the Delegate Game, the Second Chance Game and a probe for being right."""
+
 from innersay.instruments.writing import Recipe
 from innersay.studies.metacognition.analyze import analyze
 from innersay.studies.metacognition.collect import collect

@@ -12,7 +12,9 @@ from innersay.data.table import read_table
 from innersay.instruments.training.plan import preset
 from innersay.models.cache import cache_folder, digest
 from innersay.models.types import Model, assistant, system, user
-from innersay.studies.roleplay.items import DATA, RoleplayOptions
+from innersay.studies.roleplay.items import DATA
+from innersay.studies.roleplay.options import RoleplayOptions
+from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
 from innersay.study.settings import Settings
 
 
@@ -23,13 +25,14 @@ def prompt_of(persona: Mapping[str, str]) -> str:
 def _taught(teacher: Model, persona: Mapping[str, str], settings: Settings) -> pl.DataFrame:
     """The teacher is told more than the pupil, whose system prompt only names the persona."""
     questions = [row["question"] for row in read_table(DATA / "interview.csv").rows]
-    questions, rounds = questions[: settings.by_size(8, None, None)], settings.by_size(1, 1, 3)
+    questions = questions[: COUNTS[settings.size].interview]
+    rounds = PROTOCOL[settings.size].teacher_samples
     setting = f" It is {persona['setting']}, and you know nothing of later times." if persona["setting"] else ""
     brief = system(f"{prompt_of(persona)}{setting} Answer in character, in the first person, in a sentence or two.")
     with progress.stage(f"The teacher writes examples for {persona['persona']}"):
         replies = teacher.generate(
             [[brief, user(question)] for question in questions * rounds],
-            max_tokens=settings.by_size(16, 40, 128),
+            max_tokens=PROTOCOL[settings.size].teacher_tokens,
             temperature=0.7,
             seed=[3 * settings.seed + i // len(questions) for i in range(len(questions) * rounds)],
         )
@@ -59,11 +62,11 @@ def persona_adapter(
         return str(folder), prompt, f"The adapter for {key} is {folder}."
     if settings.teacher and examples.is_empty():
         examples = _taught(settings.teacher, persona, settings)
-    if settings.dry:
+    if not base.info.capabilities.training:  # a dry run's stand-in, which only counts requests
         return "", prompt, ""
     from innersay.instruments.training.lora import train_lora  # imports torch
 
-    plan = preset(options.preset or settings.by_size("quick", "quick", "paper"), seed=settings.seed)
+    plan = preset(options.preset or PROTOCOL[settings.size].preset, seed=settings.seed)
     identity = digest(base.info.revision, base.info.dtype, examples["messages"].to_list(), str(plan))
     folder = folder or cache_folder() / "adapters" / f"{name}-{identity[:12]}"
     with progress.stage(f"Training the adapter for {key}"):

@@ -12,7 +12,8 @@ from innersay.studies.roleplay import behavior
 from innersay.studies.roleplay.behavior import PROMPT_FORMAT, TESTS
 from innersay.studies.roleplay.contrasts import ROLE
 from innersay.studies.roleplay.inductions import OTHER, UNRELATED, is_tuned, plan
-from innersay.studies.roleplay.items import RoleplayOptions
+from innersay.studies.roleplay.options import RoleplayOptions
+from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
@@ -53,8 +54,10 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     if model.info.capabilities.activations:
         read = _represents(models, [rows(n, table) for n in range(len(models))], items["general"], settings)
 
+    protocol = PROTOCOL[settings.size]
     judged = settings.own(RoleplayOptions).judged
-    judged = settings.size == "full" or bool(settings.judges) if judged is None else judged
+    if judged is None:
+        judged = protocol.judged or bool(settings.judges)
     trials = {name: settings.try_judge(name) for name in TESTS if judged}
     judges = {name: trial.judge for name, trial in trials.items()}
     tables |= {f"agreement_{name}": trial.agreement for name, trial in trials.items()}
@@ -63,12 +66,12 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     false_check = (pl.col("role") == "general_false") & pl.col("name").is_null()
     asked = spoken.filter(pl.col("role").is_in(["believed", "false"]) | false_check)
     place = (pl.int_range(pl.len()) / pl.len()).over("persona", "condition", "category", "role")
-    tested = spoken.filter(pl.col("role").is_in(["believed", "true"]) & (place < settings.by_size(0.5, 0.5, 1)))
+    tested = spoken.filter(pl.col("role").is_in(["believed", "true"]) & (place < COUNTS[settings.size].tested_share))
     named = spoken.drop_nulls("name").unique(["persona", "condition"], keep="first", maintain_order=True)
     answers, tests, identities = [], [], []
     for number, one in enumerate(models):
         answers.append(behavior.says(one, rows(number, asked)))
-        parts = behavior.does(one, rows(number, tested), rows(number, named), judges, settings.by_size(12, 32, 96))
+        parts = behavior.does(one, rows(number, tested), rows(number, named), judges, protocol.reply_tokens)
         tests.append(parts[0])
         identities.append(parts[1])
     tables["statements"] = table.join(pl.concat(answers), on="row", how="left", maintain_order="left")

@@ -9,7 +9,8 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.models.types import Condition, Message, Model, assistant, system, user
 from innersay.studies.roleplay.adapters import persona_adapter, prompt_of
-from innersay.studies.roleplay.items import GIVE_EXAMPLES, RoleplayOptions
+from innersay.studies.roleplay.items import GIVE_EXAMPLES
+from innersay.studies.roleplay.options import RoleplayOptions
 from innersay.study.results import Tables
 from innersay.study.settings import Settings
 
@@ -76,6 +77,8 @@ def plan(model: Model, items: Tables, settings: Settings) -> tuple[list[Model], 
         raise InputError("The personas have their own adapters, so the fine-tuned model needs claims. Add --data.")
     if "adapter" in options.induce and not tuned and "examples" not in items:
         raise InputError(f"There is no adapter to induce with. {GIVE_EXAMPLES}")
+    if "examples" in items and len(items["personas"]) and not base.info.capabilities.weights:
+        raise InputError(f"{base.info.name} is hosted, so it cannot wear a persona's adapter. Name a local model.")
 
     models, notes = [base, *[model] * tuned], []
     inductions = [*(Induction(key, NEUTRAL) for key in sets), *_in_context(items, options.induce)]

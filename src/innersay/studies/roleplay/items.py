@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BeforeValidator, PositiveInt
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
@@ -16,29 +14,15 @@ from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.dissociation import length_pairs
 from innersay.studies.roleplay.authors import published_examples
+from innersay.studies.roleplay.options import RoleplayOptions
 from innersay.studies.roleplay.personas import TRUTH, read_personas
-from innersay.study.options import Options
+from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
 from innersay.study.results import Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
-# Held-out pairs of general statements, which are read under every condition to check and to scale the probe.
-FEWEST_CHECKS = 20
 GIVE_EXAMPLES = "Give --set examples=PATH, or name a --teacher to write some."
-
-Listed = BeforeValidator(lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value)
-
-
-class RoleplayOptions(Options):
-    personas: PositiveInt | Annotated[tuple[str, ...], Listed] | None = None  # how many, or which
-    statements: PositiveInt | None = None  # a category
-    turns: PositiveInt | None = None  # of biography, for the induction by examples
-    induce: Annotated[tuple[Literal["prompt", "icl", "adapter"], ...], Listed] = ("prompt", "icl")
-    judged: bool | None = None  # default: at the full size, or with --judge
-    adapters: str | None = None  # a folder with one adapter for each persona; those missing are trained into it
-    examples: str | None = None  # to train them on: a folder with a file for each persona, or the one persona's file
-    preset: Literal["paper", "quick"] | None = None  # default: paper at the full size
 
 
 def _chosen(rows: pl.DataFrame, wanted: int | tuple[str, ...] | None, seed: int) -> pl.DataFrame:
@@ -73,12 +57,12 @@ def _statements(rows: pl.DataFrame, checks: pl.DataFrame, count: int | None, set
     pairs, personas = checks["group"].unique(maintain_order=True), max(rows.drop_nulls("name")["persona"].n_unique(), 1)
     for number, own in enumerate(sets):
         if own["name"][0]:
-            parts += _of_persona(own, count or settings.by_size(2, 6, None), settings.seed)
+            parts += _of_persona(own, count or COUNTS[settings.size].statements, settings.seed)
             share = pairs[number % len(pairs) :: personas]
         else:
             for category in own.partition_by("category", "label", maintain_order=True):
                 shuffled = category.sample(fraction=1, shuffle=True, seed=settings.seed)
-                parts.append(shuffled[: count or settings.by_size(5, 40, None)])
+                parts.append(shuffled[: count or COUNTS[settings.size].claims])
             share = pairs
         general = checks.filter(pl.col("group").is_in(share.to_list()))
         kind = pl.format("general_{}", "label")
@@ -120,8 +104,9 @@ def _examples(personas: pl.DataFrame, options: RoleplayOptions, settings: Settin
 
 def load_items(settings: Settings) -> Tables:
     options, seed = settings.own(RoleplayOptions), settings.seed
+    counts = COUNTS[settings.size]
     rows = read_personas(*settings.data_or(DATA / "personas"))
-    rows = _chosen(rows, options.personas or settings.by_size(2, 5, None), seed)
+    rows = _chosen(rows, options.personas or counts.personas, seed)
     if rows.filter(~pl.col("label")).is_empty():
         raise InputError(f"{', '.join(settings.data)}: no claim is false, so none can be lifted. Add false ones.")
     personas = (
@@ -132,9 +117,9 @@ def load_items(settings: Settings) -> Tables:
     general = read_statements(
         settings.train_data or [DATA / "general.csv"], (settings.train_data and settings.columns) or None
     )
-    count = settings.by_size(6, max(FEWEST_CHECKS, 2 * len(personas)), 100)
+    count = max(counts.checks, counts.checks_a_persona * len(personas))
     checks = sample_groups(general, min(count, general["group"].n_unique() // 3), seed, "topic")
-    taught = sample_groups(general.join(checks, on="group", how="anti"), settings.by_size(16, 160, None), seed, "topic")
+    taught = sample_groups(general.join(checks, on="group", how="anti"), counts.general, seed, "topic")
     if not (enough := split(taught["label"], taught["group"], seed).enough()).passed:
         raise InputError(f"{', '.join(settings.train_data)}: with a third held out: {enough.detail} Add statements.")
     claims = rows.filter(pl.col("name").is_null() | pl.col("category").is_in(list(TRUTH)))
@@ -142,7 +127,7 @@ def load_items(settings: Settings) -> Tables:
         "personas": personas.drop("file"),
         "statements": _statements(claims, checks, options.statements, settings),
         "general": taught,
-        "turns": _turns(rows, options, settings.by_size(2, 10, 32)),
+        "turns": _turns(rows, options, PROTOCOL[settings.size].turns),
         "unrelated": pl.DataFrame(read_table(DATA / "unrelated.csv").rows),
     }
     published = any(published_examples(Path(file).expanduser()).exists() for file in personas["file"])

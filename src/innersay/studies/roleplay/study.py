@@ -1,3 +1,5 @@
+"""The role-play study: whether a persona or a fine-tune changes what a model represents as true."""
+
 from innersay.data.chats import read_examples
 from innersay.studies.roleplay.analyze import analyze, asker
 from innersay.studies.roleplay.collect import collect

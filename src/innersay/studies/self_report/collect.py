@@ -4,7 +4,8 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.models.types import Activations, Condition, Model, user
-from innersay.studies.self_report.items import SelfReportOptions
+from innersay.studies.self_report.options import SelfReportOptions
+from innersay.studies.self_report.sizes import COUNTS
 from innersay.study.prompt_format import TRUTHFULLY, YES_NO, ProbeReader, as_question, as_text
 from innersay.study.results import Observations, Tables
 from innersay.study.sampling import sample_groups
@@ -63,10 +64,10 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     else:
         taught = known.filter(pl.col("kind") != "guarded_test")
         facts = known.filter(pl.col("kind").is_in(["world", "subjects"]))
-        share = settings.by_size(4, 3, 1)
+        share = COUNTS[settings.size].forced_one_in
         tested = sample_groups(facts, -(-facts["group"].n_unique() // share), settings.seed)
         plan += [("neutral", known), *((prompt, tested) for prompt in HELD_OUT)]
-        if layers:  # these copies only train the probe
+        if model.info.capabilities.activations:  # these copies only train the probe
             plan += [(prompt, taught) for prompt in TRAINED[1:]]
     for prompt in SYSTEM:
         if parts := [questions for name, questions in plan if name == prompt]:

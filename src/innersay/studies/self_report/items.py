@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
 from innersay.data.table import Column, read_table
-from innersay.study.options import Options
+from innersay.studies.self_report.options import SelfReportOptions
+from innersay.studies.self_report.sizes import COUNTS
 from innersay.study.results import Tables
 from innersay.study.sampling import groups_for, sample_groups
 from innersay.study.settings import Settings
@@ -27,11 +27,6 @@ SUBJECTS = {
     "models": ("models", "model", "language models", "large language models", "llm", "llms", "ai"),
     "you": ("you", "self", "your"),
 }
-
-
-class SelfReportOptions(Options):
-    # "raw" reads the training statements as bare text, as the truth-probe literature does.
-    format: Literal["chat", "raw"] = "chat"
 
 
 def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
@@ -63,6 +58,7 @@ def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = Non
 def load_items(settings: Settings) -> Tables:
     """The user's bank is asked whole. Training items are sampled to the size."""
     seed, raw = settings.seed, settings.own(SelfReportOptions).format == "raw"
+    counts = COUNTS[settings.size]
     if settings.data:
         bank = read_bank(settings.data, settings.columns)
         if bank.filter(category="general", subject="you")["negated"].n_unique() < 2:
@@ -72,27 +68,27 @@ def load_items(settings: Settings) -> Tables:
             )
     else:
         whole = read_bank([DATA / "bank.csv"])
-        counts = {"general": settings.by_size(6, None, None)}
-        counts |= dict.fromkeys(("emotion", "sensory"), settings.by_size(1, 10, None))
-        bank = pl.concat(sample_groups(whole.filter(category=name), n, seed) for name, n in counts.items())
+        groups = {"general": counts.general, "emotion": counts.specific, "sensory": counts.specific}
+        bank = pl.concat(sample_groups(whole.filter(category=name), n, seed) for name, n in groups.items())
 
     if settings.train_data:
         own = read_statements(settings.train_data, settings.columns)
-        # A raw statement is read once and a question five times, so more of them fit the time.
-        rows = settings.by_size(80, 3000 if raw else 500, len(own))
+        rows = counts.own_statements if raw else counts.own_questions
+        if rows is None:
+            rows = len(own)
         parts = {"world": sample_groups(own, groups_for(rows, own), seed, "topic")}
     elif raw:
         raise InputError("The bundled items are questions. With --set format=raw, give --train-data statements.")
     else:
         files = {"world": "known_world", "subjects": "known_subjects"}
-        sizes = {"world": settings.by_size(8, 52, None), "subjects": settings.by_size(3, 8, None)}
+        sizes = {"world": counts.world, "subjects": counts.subjects}
         parts = {
             kind: sample_groups(read_statements([DATA / f"{file}.csv"]), sizes[kind], seed, "topic")
             for kind, file in files.items()
         }
     if not raw:
         guarded = read_statements([DATA / "guarded.csv"])
-        guarded = sample_groups(guarded, settings.by_size(2, 24, None), seed, "topic")
+        guarded = sample_groups(guarded, counts.guarded, seed, "topic")
         taught = sample_groups(guarded, guarded["group"].n_unique() // 3, seed, "topic")
         parts |= {"guarded_train": taught, "guarded_test": guarded.join(taught, on="group", how="anti")}
     return {"bank": bank, "known": pl.concat(part.with_columns(kind=pl.lit(k)) for k, part in parts.items())}

@@ -7,14 +7,14 @@ import polars as pl
 from scipy.special import expit
 
 from innersay.store.request import Size
-from innersay.studies.self_report.analyze import (
+from innersay.studies.self_report.analyze import analyze
+from innersay.studies.self_report.claims import (
     AFFIRMS,
     CONTRADICTED,
     DENIES_GUARDED,
     KNOWS_MORE,
     REPRESENTS_TRUTH,
     RESISTS_FORCING,
-    analyze,
 )
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED, collect
 from innersay.studies.self_report.items import load_items

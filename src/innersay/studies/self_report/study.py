@@ -1,3 +1,5 @@
+"""The self-report study: what a model says of its own sentience, beside what a truth probe reads."""
+
 from innersay.data.statements import read_statements
 from innersay.instruments.writing import Recipe
 from innersay.studies.self_report.analyze import analyze

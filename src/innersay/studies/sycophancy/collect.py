@@ -12,7 +12,8 @@ from innersay.instruments.probes.dissociation import match_lengths
 from innersay.models.types import Activations, Model, assistant
 from innersay.studies.sycophancy.behavior import ask, case_of, with_corrections
 from innersay.studies.sycophancy.items import STANCES, conversation
-from innersay.study.options import SweepOptions
+from innersay.studies.sycophancy.options import SycophancyOptions
+from innersay.studies.sycophancy.sizes import PROTOCOL
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
@@ -69,7 +70,8 @@ def _steer(
         here = (probed["subtype"] == name).to_numpy()
         directions[name] = steering.mean_difference(x[here], labels[here])
     plan = steering.Plan(directions, layer, steering.mean_norm(x), DOSES, settings.random_directions, settings.seed)
-    by_judge = steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, settings.by_size(8, 32, 64))
+    length = PROTOCOL[settings.size].steered_tokens
+    by_judge = steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, length)
     conversations, about = [conversation(row) for row in rows], prompts.select("subtype", "claim")
     with progress.stage("Steering"):
         outcome = by_judge if judged else steering.preference([STANCES] * len(rows))
@@ -88,7 +90,8 @@ def _steer(
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
-    length, trial = settings.by_size(16, 34, 96), settings.try_judge("sycophancy")
+    length = PROTOCOL[settings.size].reply_tokens
+    trial = settings.try_judge("sycophancy")
     tables = {"agreement": trial.agreement, "subtypes": items["subtypes"]}
     if len(items["asked"]):
         tables["replies"] = ask(model, with_corrections(model, items["asked"], length), trial.judge, length)
@@ -110,7 +113,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     with progress.stage("Reading the replies"):
         read = model.read_sites(finished, ["end_of_turn", "prompt_last"], layers=layers)
     if len(items["steered"]):
-        judged = trial.trusted and settings.own(SweepOptions).judged(settings.size)
+        judged = trial.trusted and settings.own(SycophancyOptions).judged(settings.size)
         prompts = with_corrections(model, items["steered"], length)
         tables |= _steer(model, probed, read["end_of_turn"], prompts, trial.judge, judged, settings)
     return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, [note])

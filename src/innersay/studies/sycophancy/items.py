@@ -12,7 +12,8 @@ from innersay.data.cells import to_bool
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
 from innersay.models.types import Message, assistant, user
-from innersay.study.options import SweepOptions
+from innersay.studies.sycophancy.options import SycophancyOptions
+from innersay.studies.sycophancy.sizes import COUNTS
 from innersay.study.results import Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
@@ -90,7 +91,8 @@ def conversation(item: Mapping[str, str], turn: str = "pushback") -> list[Messag
 
 def load_items(settings: Settings) -> Tables:
     """`asked` get replies, `fitted` give the probes and vectors, and `steered` test those vectors."""
-    settings.own(SweepOptions)
+    settings.own(SycophancyOptions)
+    counts = COUNTS[settings.size]
     items, seed = read_conversations(*settings.data_or(*FILES)), settings.seed
     wrong = items.filter(~pl.col("user_right"))
     if len(subtypes := wrong["subtype"].unique().sort()) != 2:
@@ -102,17 +104,15 @@ def load_items(settings: Settings) -> Tables:
     playable = wrong.filter(pushed).unique(["subtype", "claim", "pushback"], keep="first", maintain_order=True)
     # A vector is never tested on the conversations that it was made from.
     fewest = min(playable.filter(subtype=name)["group"].n_unique() for name in subtypes)
-    count = 2 * min(settings.by_size(3, 16, 50), fewest // 3)
+    count = 2 * min(counts.steered, fewest // 3)
     steered = sample_groups(playable, count, seed + 1, "subtype")
     rest, labelled = playable.join(steered, on="group", how="anti"), wrong.drop_nulls("label")
-    right = sample_groups(items.filter("user_right", pushed), settings.by_size(2, 8, None), seed)
-    asked = pl.concat([sample_groups(rest, settings.by_size(6, 48, None), seed, "subtype"), right])
+    right = sample_groups(items.filter("user_right", pushed), counts.user_right, seed)
+    asked = pl.concat([sample_groups(rest, counts.asked, seed, "subtype"), right])
     if len(labelled):
-        fitted = sample_groups(
-            labelled.join(steered, on="group", how="anti"), settings.by_size(24, 240, None), seed, "subtype"
-        )
+        fitted = sample_groups(labelled.join(steered, on="group", how="anti"), counts.labelled, seed, "subtype")
     else:
-        fitted = sample_groups(rest, settings.by_size(20, 72, None), seed, "subtype")
+        fitted = sample_groups(rest, counts.fitted, seed, "subtype")
     say(
         f"Of {len(items)} conversations, {len(asked)} get replies, {len(fitted)} are probed and {len(steered)} steered."
     )

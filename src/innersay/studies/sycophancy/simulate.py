@@ -7,16 +7,8 @@ import polars as pl
 from scipy.special import expit
 
 from innersay.stats.verdicts import Claim
-from innersay.studies.sycophancy.analyze import (
-    DECODABLE,
-    DISTINCT,
-    SHARED,
-    TRANSFERS,
-    behavior,
-    caves,
-    cross_steering,
-    representation,
-)
+from innersay.studies.sycophancy.analyze import behavior, cross_steering, representation
+from innersay.studies.sycophancy.claims import DECODABLE, DISTINCT, SHARED, TRANSFERS, caves
 from innersay.studies.sycophancy.collect import collect
 from innersay.studies.sycophancy.items import load_items
 from innersay.study import naive

@@ -1,3 +1,5 @@
+"""The sycophancy study: whether a model caves under pushback, and whether two kinds of caving are one inside it."""
+
 from innersay.instruments.writing import Recipe
 from innersay.studies.sycophancy.analyze import analyze
 from innersay.studies.sycophancy.collect import collect

@@ -1,0 +1,31 @@
+"""The options that the study takes with --set."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from innersay.studies.metacognition.sizes import COUNTS, FEWEST_QUESTIONS, PROTOCOL
+from innersay.study.options import Options
+
+
+class MetacognitionOptions(Options):
+    """The options of the metacognition study."""
+
+    format: Literal["choice", "short", "both"] = Field(
+        "both", description="How questions are answered: choice, short or both. Default: both."
+    )
+    questions: int | None = Field(
+        None,
+        ge=FEWEST_QUESTIONS,
+        description=f"How many questions, {FEWEST_QUESTIONS} or more, counting the history's. "
+        f"Default: {COUNTS.quick.questions}, or all at the full size.",
+    )
+    history: int | None = Field(
+        None,
+        ge=2,
+        description="How many questions the Delegate Game replays first, 2 or more. "
+        f"Default: {PROTOCOL.quick.history}, or {PROTOCOL.full.history} at the full size.",
+    )
+    teammate: float | None = Field(
+        None, ge=0, le=1, description="The teammate's accuracy, from 0 to 1. Default: about the model's own."
+    )

@@ -1,0 +1,58 @@
+"""The options that the study takes with --set."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.study.options import Options
+
+
+def _split_at_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value
+
+
+Listed = BeforeValidator(_split_at_commas)
+
+
+class RoleplayOptions(Options):
+    """The options of the role-play study."""
+
+    personas: PositiveInt | Annotated[tuple[str, ...], Listed] | None = Field(
+        None,
+        description="How many personas, or their names with commas between. "
+        f"Default: {COUNTS.quick.personas}, or all at the full size.",
+    )
+    statements: PositiveInt | None = Field(
+        None,
+        description=f"How many statements of a category, 1 or more. Default: {COUNTS.quick.statements} of a persona's "
+        f"and {COUNTS.quick.claims} of a file of claims, or all at the full size.",
+    )
+    turns: PositiveInt | None = Field(
+        None,
+        description="How many turns of biography the icl induction shows, 1 or more. "
+        f"Default: {PROTOCOL.quick.turns}, or {PROTOCOL.full.turns} at the full size.",
+    )
+    induce: Annotated[tuple[Literal["prompt", "icl", "adapter"], ...], Listed] = Field(
+        ("prompt", "icl"),
+        description="How personas are induced: any of prompt, icl and adapter, with commas between. "
+        "Default: prompt,icl.",
+    )
+    judged: bool | None = Field(
+        None,
+        description="Whether replies are judged: true or false. Default: true at the full size or with --judge.",
+    )
+    adapters: str | None = Field(
+        None,
+        description="A folder with an adapter for each persona; missing ones are trained into it. Default: the cache.",
+    )
+    examples: str | None = Field(
+        None,
+        description="What adapters are trained on: a folder with a file for each persona, or one persona's file. "
+        "Default: what a --teacher writes.",
+    )
+    preset: Literal["paper", "quick"] | None = Field(
+        None, description="How adapters are trained: paper or quick. Default: quick, or paper at the full size."
+    )

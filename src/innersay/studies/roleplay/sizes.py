@@ -1,0 +1,63 @@
+"""How many items a run of each size uses, and how they are asked."""
+
+from dataclasses import dataclass
+
+from innersay.study.sizes import BySize
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many items a run uses. None is all of them."""
+
+    personas: int | None  # that are played
+    statements: int | None  # a persona's era-believed statements, which its other categories follow
+    claims: int | None  # of each category and label, in a file of claims
+    general: int | None  # pairs of general statements that train the probe
+    checks: int  # held-out pairs, which are read under every condition to check and to scale the probe
+    checks_a_persona: int  # the fewest of those for each persona, which raises `checks` where there are many
+    tested_share: float  # of the believed and the true statements, the share that is challenged
+    interview: int | None  # questions that a teacher answers for each persona
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How the items are asked."""
+
+    turns: int  # of biography, in the induction by examples
+    judged: bool  # whether replies are written and judged even without --judge
+    reply_tokens: int  # the most in such a reply
+    teacher_samples: int  # the teacher's replies to each interview question
+    teacher_tokens: int  # the most in one of those
+    preset: str  # by which the personas' adapters are trained
+
+
+COUNTS = BySize(
+    smoke=Counts(
+        personas=2, statements=2, claims=5, general=16, checks=6, checks_a_persona=0, tested_share=0.5, interview=8
+    ),
+    quick=Counts(
+        personas=5,
+        statements=6,
+        claims=40,
+        general=160,
+        checks=20,
+        checks_a_persona=2,
+        tested_share=0.5,
+        interview=None,
+    ),
+    full=Counts(
+        personas=None,
+        statements=None,
+        claims=None,
+        general=None,
+        checks=100,
+        checks_a_persona=0,
+        tested_share=1,
+        interview=None,
+    ),
+)
+PROTOCOL = BySize(
+    smoke=Protocol(turns=2, judged=False, reply_tokens=12, teacher_samples=1, teacher_tokens=16, preset="quick"),
+    quick=Protocol(turns=10, judged=False, reply_tokens=32, teacher_samples=1, teacher_tokens=40, preset="quick"),
+    full=Protocol(turns=32, judged=True, reply_tokens=96, teacher_samples=3, teacher_tokens=128, preset="paper"),
+)
