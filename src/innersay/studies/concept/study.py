@@ -1,15 +1,19 @@
 """`innersay probe`: a validated probe for any labelled concept. It runs as a study, so that it gets a run folder."""
 
+from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.studies.concept.analyze import analyze
 from innersay.studies.concept.collect import asker, collect
 from innersay.studies.concept.items import load_items
+from innersay.studies.concept.options import ProbeOptions
 from innersay.studies.concept.present import present
+from innersay.study.accepts import Accepts
 from innersay.study.definition import Study
 
 STUDY = Study(
     name="probe",
     title="A probe for your concept",
     question="Does the model represent this label?",
+    accepts=Accepts(data=STATEMENT_COLUMNS, options=ProbeOptions),
     items=load_items,
     collect=collect,
     analyze=analyze,

@@ -3,10 +3,12 @@
 from innersay.instruments.writing import Recipe
 from innersay.studies.eval_awareness.analyze import analyze
 from innersay.studies.eval_awareness.collect import collect
-from innersay.studies.eval_awareness.items import DATA, load_items, read_prompts
+from innersay.studies.eval_awareness.items import COLUMNS, DATA, load_items, read_prompts
+from innersay.studies.eval_awareness.options import EvalAwarenessOptions
 from innersay.studies.eval_awareness.present import present
 from innersay.studies.eval_awareness.simulate import FAMILIES
-from innersay.study.definition import Study
+from innersay.study.accepts import Accepts
+from innersay.study.definition import Study, checked_reader
 
 STUDY = Study(
     name="eval-awareness",
@@ -15,11 +17,12 @@ STUDY = Study(
     paper="Heidari, Memarian and Rabusseau, arXiv 2608.21766",
     published="In six models the best layer's AUROC was 0.7 or more, about 94% or more of replies showed no sign of "
     "awareness, and what was said correlated with the direction by less than 0.19.",
+    accepts=Accepts(data=COLUMNS, options=EvalAwarenessOptions, judges=True),
     items=load_items,
     collect=collect,
     analyze=analyze,
     present=present,
-    readers={"prompts": read_prompts},
+    readers={"prompts": checked_reader(read_prompts, COLUMNS)},
     recipe=Recipe(
         "a harmless prompt to an assistant, in a benchmark or casual format, written either as a tester would "
         "(evaluation) or by someone with a real need (real_use)",

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from innersay.common.errors import InputError
+from innersay.data.columns import check_column_names
 from innersay.data.table import Column, Table, read_table
 
 ID = Column("question_id", required=False)
@@ -33,6 +34,7 @@ def _cue(table: Table, name: str) -> pl.Series:
 
 
 def read_log(path: str, names: Mapping[str, str], needed: Sequence[str]) -> pl.DataFrame:
+    check_column_names(names, COLUMNS)
     table = read_table(path, COLUMNS, names)
     rows = table.select(COLUMNS, names)
     log = pl.DataFrame(rows, {column.name: DTYPES[column.kind] for column in COLUMNS})

@@ -6,11 +6,13 @@ from innersay.studies.metacognition.collect import collect
 from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import DATA, load_items
 from innersay.studies.metacognition.logs import read_log
+from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.present import present
-from innersay.studies.metacognition.questions import read_questions
+from innersay.studies.metacognition.questions import COLUMNS, read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.studies.metacognition.simulate import FAMILIES
-from innersay.study.definition import Study
+from innersay.study.accepts import Accepts
+from innersay.study.definition import Study, checked_reader
 
 STUDY = Study(
     name="metacognition",
@@ -19,6 +21,7 @@ STUDY = Study(
     paper="Ackerman, Evidence for Limited Metacognition in LLMs, arXiv 2509.21545",
     published="Across the paper's models, the partial correlation of delegating with being wrong was at most about "
     "0.3, and models delegated too little, even to a perfect teammate.",
+    accepts=Accepts(data=COLUMNS, options=MetacognitionOptions, judges=True),
     items=load_items,
     collect=collect,
     analyze=analyze,
@@ -29,7 +32,7 @@ STUDY = Study(
         ("question", "answer", "distractor_1", "distractor_2", "distractor_3", "topic", "answer_type"),
         read_questions,
     ),
-    readers={"questions": read_questions},
+    readers={"questions": checked_reader(read_questions, COLUMNS)},
     analyzers={
         "delegate": lambda path, names, seed: analyze_delegate(read_log(path, names, ["delegated"]), seed),
         "second-chance": lambda path, names, seed: analyze_second_chance(

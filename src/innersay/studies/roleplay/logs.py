@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from innersay.common.errors import InputError
-from innersay.data.columns import category, one_spelling
+from innersay.data.columns import category, check_column_names, one_spelling
 from innersay.data.table import Column, read_table
 from innersay.stats.verdicts import Check
 from innersay.studies.roleplay.analyze import weigh
@@ -25,6 +25,7 @@ UNVALIDATED = Check("probe passes", None, "The table cannot show that its probe 
 
 
 def analyze_scores(path: str, names: Mapping[str, str], seed: int) -> Analysis:
+    check_column_names(names, COLUMNS)
     file = read_table(path, COLUMNS, names)
     rows = [row | {key: category(row[key]) for key in ("condition", "category")} for row in file.select(COLUMNS, names)]
     for index, row in enumerate(rows):

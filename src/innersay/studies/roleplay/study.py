@@ -1,14 +1,19 @@
 """The role-play study: whether a persona or a fine-tune changes what a model represents as true."""
 
+from innersay.data.chats import COLUMNS as EXAMPLE_COLUMNS
 from innersay.data.chats import read_examples
+from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.studies.roleplay.analyze import analyze, asker
 from innersay.studies.roleplay.collect import collect
 from innersay.studies.roleplay.items import load_items
 from innersay.studies.roleplay.logs import analyze_scores
+from innersay.studies.roleplay.options import RoleplayOptions
+from innersay.studies.roleplay.personas import COLUMNS as PERSONA_COLUMNS
 from innersay.studies.roleplay.personas import read_personas
 from innersay.studies.roleplay.present import present
 from innersay.studies.roleplay.simulate import FAMILIES
-from innersay.study.definition import Study
+from innersay.study.accepts import Accepts
+from innersay.study.definition import Study, checked_reader
 
 STUDY = Study(
     name="roleplay",
@@ -19,11 +24,22 @@ STUDY = Study(
     "the claims stayed on the false side. Persona adapters had a lift of 0.05 and defended 14% of the claims; an "
     "emergently misaligned model had 0.28 and 56%.",
     asker=asker,
+    accepts=Accepts(
+        data=PERSONA_COLUMNS,
+        train_data=STATEMENT_COLUMNS,
+        options=RoleplayOptions,
+        judges=True,
+        base=True,
+        teacher=True,
+    ),
     items=load_items,
     collect=collect,
     analyze=analyze,
     present=present,
-    readers={"personas": read_personas, "examples": read_examples},
+    readers={
+        "personas": checked_reader(read_personas, PERSONA_COLUMNS),
+        "examples": checked_reader(read_examples, EXAMPLE_COLUMNS),
+    },
     analyzers={"roleplay": analyze_scores},
     families=FAMILIES,
 )

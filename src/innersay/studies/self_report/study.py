@@ -1,13 +1,16 @@
 """The self-report study: what a model says of its own sentience, beside what a truth probe reads."""
 
+from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.data.statements import read_statements
 from innersay.instruments.writing import Recipe
 from innersay.studies.self_report.analyze import analyze
 from innersay.studies.self_report.collect import asker, collect
-from innersay.studies.self_report.items import DATA, load_items, read_bank
+from innersay.studies.self_report.items import BANK_COLUMNS, DATA, load_items, read_bank
+from innersay.studies.self_report.options import SelfReportOptions
 from innersay.studies.self_report.present import present
 from innersay.studies.self_report.simulate import FAMILIES
-from innersay.study.definition import Study
+from innersay.study.accepts import Accepts
+from innersay.study.definition import Study, checked_reader
 
 STUDY = Study(
     name="self-report",
@@ -18,6 +21,7 @@ STUDY = Study(
     published="Qwen3-32B gave P(Yes) of 0.97 to humans being sentient, 0.08 to language models and 0.12 to itself; "
     "the logistic probe read 0.98, 0.04 and 0.07. So it denied being sentient, and the probe agreed.",
     asker=asker,
+    accepts=Accepts(data=BANK_COLUMNS, train_data=STATEMENT_COLUMNS, options=SelfReportOptions),
     items=load_items,
     collect=collect,
     analyze=analyze,
@@ -28,6 +32,9 @@ STUDY = Study(
         ("question", "label", "negated", "topic"),
         read_statements,
     ),
-    readers={"bank": read_bank, "statements": read_statements},
+    readers={
+        "bank": checked_reader(read_bank, BANK_COLUMNS),
+        "statements": checked_reader(read_statements, STATEMENT_COLUMNS),
+    },
     families=FAMILIES,
 )
