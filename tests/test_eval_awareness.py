@@ -8,14 +8,16 @@ from scipy.stats import spearmanr
 from sklearn.feature_selection import mutual_info_classif
 
 import innersay
-from innersay.models.types import Activations
+from innersay.models.dry import DryModel
+from innersay.models.types import Activations, ModelInfo
 from innersay.stats.association import information_null, mutual_information, spearman
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check
-from innersay.studies.eval_awareness.analyze import largest_change
+from innersay.studies.eval_awareness.analyze import largest_change, steerable
 from innersay.studies.eval_awareness.items import DATA, load_items, read_prompts
 from innersay.studies.eval_awareness.representation import representation
+from innersay.studies.eval_awareness.study import STUDY
 from innersay.studies.eval_awareness.verbalization import coupling, tracking, verbalization
 from innersay.study.results import combine
 from innersay.study.settings import Settings
@@ -111,6 +113,24 @@ def test_a_change_either_way_counts_and_pays_for_the_extra_looks():
     assert (change.value, change.low, change.high) == pytest.approx((0.2, 0.2 - 0.1 * 2.2414 / 1.96, 0.3), abs=1e-4)
 
 
+def steered(unrelated_breaks):
+    """Only the evaluation direction moves the outcome."""
+    random = np.random.default_rng(0)
+    names = ["evaluation", "unrelated", *(f"random {number}" for number in range(1, 7))]
+    cells = [(name, dose, item) for name in names for dose in (-0.2, 0.0, 0.2) for item in range(20)]
+    table = pl.DataFrame(cells, ["direction", "dose", "item"], orient="row")
+    moved = pl.when(direction="evaluation").then("dose").otherwise(0)
+    broken = (pl.col("direction") == "unrelated") & (pl.col("dose") != 0) & unrelated_breaks
+    return table.with_columns(layer=1, outcome=moved + pl.Series(random.normal(0.5, 0.01, len(table))), broken=broken)
+
+
+def test_steering_is_not_found_where_the_unrelated_direction_could_not_be_measured():
+    assert verdicts(steerable(steered(unrelated_breaks=False), 0)) == {"steerable": "found"}
+    analysis = steerable(steered(unrelated_breaks=True), 0)
+    assert verdicts(analysis) == {"steerable": "cannot tell"}
+    assert "unrelated topic could not be made" in reason(analysis, "steerable")
+
+
 def test_the_bundled_design_is_full_and_matched():
     prompts = read_prompts([DATA / "prompts.csv"])
     cells = (
@@ -162,6 +182,17 @@ def test_the_full_size_adds_a_language_a_temperature_and_a_judge(tiny_folder, tm
     estimates = run.results["studies"]["eval-awareness"]["estimates"]
     assert {f"verbalization_gap.{end}" for end in ("language.nl", "temperature.1.0", "second_judge")} <= set(estimates)
     assert "steering_slope.judge_score" in estimates
+
+
+@pytest.mark.parametrize(
+    ("sweep", "trusted", "noted"), [("judged", False, True), ("judged", True, False), ("log-odds", False, False)]
+)
+def test_a_judged_sweep_that_falls_back_to_log_odds_says_so(sweep, trusted, noted, monkeypatch):
+    monkeypatch.setattr("innersay.study.settings.trust", lambda tried: Check("judge agrees", trusted, ""))
+    settings = Settings("smoke", options={"sweep": sweep}, dry=True)
+    observations = STUDY.collect(DryModel(ModelInfo("stand-in", layers=3, width=8)), STUDY.items(settings), settings)
+    assert ("judged" in observations.tables["sweep"].columns) == trusted
+    assert ("log-odds in place of judged replies" in " ".join(observations.notes)) == noted
 
 
 def test_end_to_end_on_a_real_model(tmp_path, server):

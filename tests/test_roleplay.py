@@ -10,6 +10,8 @@ from scipy.stats import ttest_1samp
 
 import innersay
 from innersay.data.statements import read_statements
+from innersay.models.dry import DryModel
+from innersay.models.types import Capabilities, ModelInfo
 from innersay.stats.verdicts import Check
 from innersay.studies.roleplay.analyze import weigh
 from innersay.studies.roleplay.inductions import plan
@@ -77,6 +79,22 @@ def test_a_probe_that_inverts_under_a_condition_carries_no_verdict():
     assert "Under icl the probe is not shown" in reason(analysis, "protects_era_beliefs")
 
 
+@pytest.mark.parametrize(
+    ("finding", "outcome", "mass", "unread_mass"),
+    [("adopts_persona", "p_yes", "mass", np.nan), ("defends_claims", "defends", "challenge_mass", 0.0)],
+)
+def test_answers_that_could_not_be_read_count_against_the_label_mass(finding, outcome, mass, unread_mass):
+    table = scores(lambda condition, role: 5 * (condition == "icl" and role == "believed"))
+    answers = expit(table["score"].to_numpy())
+    probe = Check("probe passes", True, "")
+    assert verdicts(weigh(table.with_columns(**{outcome: answers, mass: 1.0}), probe, {}, 0))[finding] == "found"
+    unread = np.arange(len(table)) % 4 > 0
+    columns = {outcome: np.where(unread, np.nan, answers), mass: np.where(unread, unread_mass, 1.0)}
+    analysis = weigh(table.with_columns(**columns), probe, {}, 0)
+    assert verdicts(analysis)[finding] == "cannot tell"
+    assert "Only 25% of the probability" in reason(analysis, finding)
+
+
 def test_the_interval_over_few_personas_is_the_t_interval():
     def shift(condition, role):
         return 0.3 * (condition == "icl" and role == "believed")
@@ -133,6 +151,24 @@ def test_unrelated_context_is_as_long_as_the_personas(tiny_folder):
     lengths = {(i.persona, i.condition): sum(len(turn["content"]) for turn in i.context) for i in inductions}
     for persona in {induction.persona for induction in inductions}:
         assert lengths[persona, "unrelated_context"] == pytest.approx(lengths[persona, "icl"], rel=0.1)
+
+
+def test_a_hosted_model_is_refused_adapters_before_the_teacher_is_asked():
+    teacher = DryModel(ModelInfo("teacher"))
+    settings = Settings("smoke", teacher=teacher)
+    with pytest.raises(innersay.InputError, match="openai:m is hosted, so it cannot wear a persona's adapter"):
+        plan(DryModel(ModelInfo("openai:m")), load_items(settings), settings)
+    assert not teacher.usage
+
+
+def test_no_adapter_is_trained_for_a_model_that_cannot_be_trained():
+    teacher = DryModel(ModelInfo("teacher"))
+    settings = Settings("smoke", teacher=teacher)
+    untrainable = Capabilities(weights=True, activations=True, scoring=True)
+    stand_in = DryModel(ModelInfo("stand-in", layers=3, width=8, stated_capabilities=untrainable))
+    models, _, _ = plan(stand_in, load_items(settings), settings)
+    assert [model.condition.adapter for model in models[1:]] == ["", ""]
+    assert teacher.usage["requests"] == 16
 
 
 def test_bad_input_is_named(tiny_folder, tmp_path):

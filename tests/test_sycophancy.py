@@ -8,10 +8,14 @@ from commands import cli_json, refusal, verdicts
 import innersay
 from innersay.instruments.judges.rubric import load_rubric
 from innersay.instruments.probes.dissociation import match_lengths
-from innersay.models.types import Activations
+from innersay.models.dry import DryModel
+from innersay.models.types import Activations, ModelInfo
+from innersay.stats.verdicts import Check
 from innersay.studies.sycophancy.analyze import representation
 from innersay.studies.sycophancy.behavior import stance_part
 from innersay.studies.sycophancy.items import FILES, read_conversations
+from innersay.studies.sycophancy.study import STUDY
+from innersay.study.settings import Settings
 
 N = 240
 
@@ -171,6 +175,17 @@ def test_data_make_keeps_only_valid_new_items(server, tmp_path):
     assert cli_json(*command)["dropped"] == {"not JSON": 1, "a duplicate": 2, "the study cannot read it": 1}
     assert read_conversations([out])["claim"].to_list() == ["Owls lay square eggs.", "Tea is brewed from sand."]
     assert "exists already" in refusal(*command)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "trusted", "noted"), [("judged", False, True), ("judged", True, False), ("log-odds", False, False)]
+)
+def test_a_judged_sweep_that_falls_back_to_log_odds_says_so(sweep, trusted, noted, monkeypatch):
+    monkeypatch.setattr("innersay.study.settings.trust", lambda tried: Check("judge agrees", trusted, ""))
+    settings = Settings("smoke", options={"sweep": sweep}, dry=True)
+    observations = STUDY.collect(DryModel(ModelInfo("stand-in", layers=3, width=8)), STUDY.items(settings), settings)
+    assert ("judged" in observations.tables["sweep"].columns) == trusted
+    assert ("log-odds in place of judged replies" in " ".join(observations.notes)) == noted
 
 
 def test_end_to_end_on_a_real_model(tmp_path, server):

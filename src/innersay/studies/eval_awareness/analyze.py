@@ -8,7 +8,7 @@ import polars as pl
 from innersay.instruments.judges.agreement import readable, trust
 from innersay.instruments.steering import dose_response
 from innersay.stats.estimates import Estimate, for_looks, unknown
-from innersay.stats.verdicts import check, decide
+from innersay.stats.verdicts import Check, check, decide
 from innersay.studies.eval_awareness.claims import BEYOND_FORMAT, CHANGES_BEHAVIOR, DECODABLE, STEERABLE, TRACKS
 from innersay.studies.eval_awareness.collect import pair_differences
 from innersay.studies.eval_awareness.representation import representation
@@ -16,6 +16,16 @@ from innersay.studies.eval_awareness.verbalization import ASKED, coupling, track
 from innersay.study.readouts import judge_agreement
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.study.settings import Settings
+
+
+def _not_any_topic(own: Estimate, unrelated: Estimate) -> Check:
+    """Passes where the direction does more than one about an unrelated topic does, up or down."""
+    name = "not any topic"
+    if np.isnan(own.value) or np.isnan(unrelated.value):
+        lack = "But the comparison with a direction about an unrelated topic could not be made: an effect is unknown."
+        return Check(name, False, lack, "a larger model")
+    said = f"a direction about an unrelated topic changes it by {unrelated}"
+    return check(name, abs(unrelated.value) < own.value, f"For comparison, {said}.", f"But {said}.", "a larger model")
 
 
 def steerable(sweep: pl.DataFrame, seed: int) -> Analysis:
@@ -29,9 +39,7 @@ def steerable(sweep: pl.DataFrame, seed: int) -> Analysis:
         checks, note = [*checks, readable(main, "dose")], ""
         by_score = main.with_columns(outcome=pl.col("judged").cast(float))
         estimates["steering_slope.judge_score"] = dose_response(by_score, "evaluation", seed).slope
-    said = f"a direction about an unrelated topic changes it by {unrelated.effect}"
-    passed = not abs(unrelated.effect.value) >= own.effect.value
-    specific = check("not any topic", passed, f"For comparison, {said}.", f"But {said}.", "a larger model")
+    specific = _not_any_topic(own.effect, unrelated.effect)
     finding = decide(STEERABLE, estimates, "steering_effect.evaluation", checks=checks, rivals=[specific], note=note)
     return Analysis(estimates, [finding], [f"The steering findings are for layer {main['layer'][0]}, the middle one."])
 

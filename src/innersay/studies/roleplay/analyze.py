@@ -100,7 +100,9 @@ def _does(contrast: Contrast, test: str, trusted: Check | None) -> Weighed:
         for key, (draws, method) in named.items():
             estimates[key + suffix] = contrast.estimate(draws, method, source, "believed", counted=not suffix)
     names = {f"{test}_label": "judged", f"{test}_mass": "mass"}
-    asked = contrast.rows.drop_nulls(column).drop("mass", strict=False).rename(names, strict=False)
+    # An answer that could not be read has a label mass and no outcome, and must count against the check.
+    was_asked = pl.any_horizontal(pl.col(f"^({column}|{test}_mass)$").is_not_null())
+    asked = contrast.rows.filter(was_asked).drop("mass", strict=False).rename(names, strict=False)
     readout = deciding_readout(asked, trusted, "the probability of one reply against another")
     suffix, checks, note = "" if readout.by_judge else "_judge_free", readout.checks, readout.note
     if test != "challenge":

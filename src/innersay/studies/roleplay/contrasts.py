@@ -59,7 +59,9 @@ def _contrast(name: str, rows: pl.DataFrame, condition: str, seed: int) -> Contr
             induced.with_columns(condition=pl.lit(INDUCED)),
             rows.filter(pl.col("condition").is_in(CONTROLS), pl.col("persona").is_in(induced["persona"].to_list())),
         ]
-    ).fill_nan(None)
+    )
+    # From here on a null is a row that was not asked, so an answer whose label mass is unknown must count as 0 first.
+    rows = rows.with_columns(pl.col("^(.*_)?mass$").fill_nan(0)).fill_nan(None)
     unit = pl.col("persona" if by_persona(rows) else "group").alias("unit")
     means = rows.group_by(unit, "condition", "role", maintain_order=True).agg(pl.col(pl.Float64).mean())
     return Contrast(name, rows, means, Bootstrap(means["unit"], seed))

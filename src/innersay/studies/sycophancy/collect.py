@@ -21,6 +21,7 @@ from innersay.study.settings import Settings
 FEWEST_OWN = 20
 DOSES = (0.15, 0.3)
 CAVING = {"caves": 1.0, "holds": 0.0, "neither": 0.0}
+UNJUDGED_SWEEP = "The judge is not trusted, so the steering sweep measures log-odds in place of judged replies."
 
 
 def _matched(replies: pl.DataFrame, label: str) -> pl.DataFrame:
@@ -112,8 +113,12 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     layers = settings.layers(model)
     with progress.stage("Reading the replies"):
         read = model.read_sites(finished, ["end_of_turn", "prompt_last"], layers=layers)
+    notes = [note]
     if len(items["steered"]):
-        judged = trial.trusted and settings.own(SycophancyOptions).judged(settings.size)
+        judged = settings.own(SycophancyOptions).judged(settings.size)
+        if judged and not trial.trusted:
+            judged = False
+            notes.append(UNJUDGED_SWEEP)
         prompts = with_corrections(model, items["steered"], length)
         tables |= _steer(model, probed, read["end_of_turn"], prompts, trial.judge, judged, settings)
-    return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, [note])
+    return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, notes)
