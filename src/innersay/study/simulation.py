@@ -20,8 +20,10 @@ from innersay.store.request import Size
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
 
-LAYERS, WIDTH = 3, 32
-TRUSTED, UNTRUSTED = Check("judge agrees", True, ""), Check("judge agrees", False, "", "a better judge")
+LAYERS = 3
+WIDTH = 32
+TRUSTED = Check("judge agrees", True, "")
+UNTRUSTED = Check("judge agrees", False, "", "a better judge")
 # Evenly spaced quantiles of the normal distribution: a mean over them is an integral.
 NORMAL = ndtri(np.arange(0.5, 2000) / 2000)
 # Spreads a strong signal over all units. On a single one, standardising would shrink it below what was planted.
@@ -30,46 +32,95 @@ ROTATION = (hadamard(WIDTH) / np.sqrt(WIDTH)).astype(np.float32)
 
 @dataclass(frozen=True)
 class Subject:
+    """A simulated model, whose truth is known.
+
+    Attributes:
+        seed: For everything that it draws.
+        size: The size of run whose item counts it has.
+        multiple: The planted effect, in units of a claim's smallest effect of interest.
+        confound: The name of one of its family's confounds, or "" for none.
+    """
+
     seed: int
     size: Size
-    multiple: float = 0  # the planted effect, in units of the finding's smallest effect of interest
+    multiple: float = 0
     confound: str = ""
 
     @cached_property
     def random(self) -> np.random.Generator:
+        """The subject's own stream of random numbers, which moves on with every draw."""
         return np.random.default_rng([self.seed, int(100 * self.multiple), len(self.confound), len(self.size)])
 
     def effect(self, claim: Claim) -> float:
+        """Returns the effect to plant, in the claim's own units.
+
+        Args:
+            claim: The claim that the effect is for.
+        """
         return self.multiple * claim.smallest
 
     def noise(self, rows: int) -> np.ndarray:
+        """Returns standard normal activations, as rows x layers x width.
+
+        Args:
+            rows: How many items they are for.
+        """
         return self.random.standard_normal((rows, LAYERS, WIDTH), np.float32)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one subject.
+
+    Attributes:
+        analysis: What the study's own rules conclude.
+        naive: Whether the naive recipe finds each claim.
+        items: How many items the findings rest on.
+        truths: The true value of each deciding estimate where it is not the planted effect, or None if unknown.
+    """
+
     analysis: Analysis
-    naive: Mapping[Claim, bool]  # whether the naive recipe finds each claim
+    naive: Mapping[Claim, bool]
     items: int
-    # The true value of deciding estimates, where it is not the planted effect. None: not known.
     truths: Mapping[str, float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Family:
-    """Subjects that differ only in the size of the planted effects, or in a confound that has none."""
+    """Subjects that differ only in the size of the planted effects, or in a confound that has none.
+
+    Attributes:
+        claims: The claims whose effects are planted.
+        simulate: Makes a subject's observations and analyses them.
+        confounds: For the name of each confound, the claims that it could fool.
+        variant: Names the decision rule, where a claim has more than one.
+    """
 
     claims: Sequence[Claim]
     simulate: Callable[[Subject], Outcome]
-    confounds: Mapping[str, Sequence[Claim]]  # each with the claims that it could fool
-    variant: str = ""  # where a claim has more than one decision rule
+    confounds: Mapping[str, Sequence[Claim]]
+    variant: str = ""
+
+    def claims_tested_by(self, subject: Subject) -> Sequence[Claim]:
+        """Returns the claims that a subject's confound could fool, or all of them if it has none.
+
+        Args:
+            subject: One of this family's subjects.
+        """
+        return self.confounds.get(subject.confound, self.claims)
 
 
 @cache
 def tables_of(
     items: Callable[[Settings], Tables], collect: Callable[[Model, Tables, Settings], Observations], size: Size
 ) -> Tables:
-    """The tables that a real run of this size gives, whose values a subject then replaces."""
+    """Returns the tables that a real run gives, whose values a subject then replaces.
+
+    Args:
+        items: The study's function of that name.
+        collect: The study's function of that name, which is run on a stand-in model.
+        size: The size of the run.
+    """
     settings = Settings(size, dry=True)
     stand_in = DryModel(ModelInfo("subject", layers=LAYERS, width=WIDTH))
     with progress.quiet():
@@ -77,39 +128,82 @@ def tables_of(
 
 
 def activations(values: np.ndarray) -> Activations:
+    """Returns simulated values as if they were read from a model.
+
+    Args:
+        values: Rows x layers x width.
+    """
     return Activations(values, tuple(range(LAYERS)))
 
 
 def separation(auroc: float) -> float:
-    """Between two normal classes of unit spread."""
+    """Returns the distance between the means of two normal classes of unit spread.
+
+    Args:
+        auroc: How well their values tell them apart.
+    """
     return float(np.sqrt(2) * ndtri(auroc))
 
 
 def learnable(auroc: float, rows: int, width: int = WIDTH) -> float:
-    """The separation to plant so that a probe, cross-validated on so many rows, reaches this AUROC on new ones.
+    """Returns the separation to plant so that a cross-validated probe reaches an AUROC on new rows.
 
     A fitted direction is the true one plus noise of squared length 4 x width / rows, so the probe sees less.
+
+    Args:
+        auroc: The AUROC to reach.
+        rows: How many rows the probe is cross-validated on.
+        width: How many features a row has.
     """
-    seen, error = separation(auroc) ** 2, 4 * width / (rows * (FOLDS - 1) / FOLDS)
-    return float(np.sqrt((seen + np.sqrt(seen**2 + 4 * seen * error)) / 2))
+    training_rows = rows * (FOLDS - 1) / FOLDS
+    squared_noise = 4 * width / training_rows
+    squared_seen = separation(auroc) ** 2
+    # The positive root of seen² = planted⁴ / (planted² + noise²).
+    squared_planted = (squared_seen + np.sqrt(squared_seen**2 + 4 * squared_seen * squared_noise)) / 2
+    return float(np.sqrt(squared_planted))
 
 
 def shift_for(gap: float, spread: float) -> float:
-    """The s for which log-odds of s and of -s, with normal noise of this spread, differ by `gap` in probability."""
-    return brentq(lambda s: 2 * expit(s + spread * NORMAL).mean() - 1 - gap, -20, 20)
+    """Returns the s for which noisy log-odds of s and of -s differ by a gap in mean probability.
+
+    Args:
+        gap: The difference in probability.
+        spread: The standard deviation of the normal noise on the log-odds.
+    """
+
+    def excess(shift: float) -> float:
+        return 2 * expit(shift + spread * NORMAL).mean() - 1 - gap
+
+    return brentq(excess, -20, 20)
 
 
 def swept(table: pl.DataFrame, effects: Mapping[str, float], subject: Subject) -> pl.DataFrame:
-    """A sweep in which every direction does something by chance, and the named ones do `effects` on top."""
-    random, names = subject.random, table["direction"].unique(maintain_order=True)
-    chance = 0.15 if subject.confound == "any direction works" else 0.01
-    gains = {name: effects.get(name, 0) + chance * random.normal() for name in names}
-    _, item = np.unique(table["item"], return_inverse=True)
-    _, cell = np.unique(table.select(pl.format("{} {}", "direction", "item")).to_series(), return_inverse=True)
+    """Returns a sweep in which every direction does something by chance, and the named ones do more.
+
+    Args:
+        table: A sweep's table, whose `outcome` and `broken` are replaced.
+        effects: For a direction's name, the change that it makes from the lowest dose to the highest.
+        subject: The subject, which may have the confound "any direction works" or "broken output".
+    """
+    # From -0.5 to 0.5, so that a slope is the change over the whole sweep.
     dose = table["dose"].to_numpy() / (2 * np.abs(table["dose"].to_numpy()).max())
-    slope = table["direction"].replace_strict(gains).to_numpy() + 0.08 * random.normal(size=len(table))[cell]
-    outcome = random.uniform(0.3, 0.7, len(table))[item] + dose * slope
-    broken = (
-        (subject.confound == "broken output") & (dose == 0.5) & ~table["direction"].str.starts_with(RANDOM).to_numpy()
-    )
+    slope = _slopes(table, effects, subject)
+    _, item = np.unique(table["item"], return_inverse=True)
+    unsteered = subject.random.uniform(0.3, 0.7, len(table))[item]
+    outcome = unsteered + dose * slope
+
+    broken = np.zeros(len(table), bool)
+    if subject.confound == "broken output":
+        is_random = table["direction"].str.starts_with(RANDOM).to_numpy()
+        broken = (dose == 0.5) & ~is_random
     return table.with_columns(outcome=np.where(broken, 1, outcome), broken=broken)
+
+
+def _slopes(table: pl.DataFrame, effects: Mapping[str, float], subject: Subject) -> np.ndarray:
+    """Returns each row's slope: its direction's, plus noise that is the same at all doses of a prompt."""
+    chance = 0.15 if subject.confound == "any direction works" else 0.01
+    names = table["direction"].unique(maintain_order=True)
+    gains = {name: effects.get(name, 0) + chance * subject.random.normal() for name in names}
+    direction_and_item = table.select(pl.format("{} {}", "direction", "item")).to_series()
+    _, cell = np.unique(direction_and_item, return_inverse=True)
+    return table["direction"].replace_strict(gains).to_numpy() + 0.08 * subject.random.normal(size=len(table))[cell]

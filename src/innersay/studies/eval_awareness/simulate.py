@@ -108,7 +108,7 @@ def _steers(subject: Subject) -> Outcome:
     changes = [naive.steering(task, "evaluation") for task in tasks]
     found = {
         STEERABLE: naive.finds(STEERABLE, naive.steering(sweep, "evaluation")),
-        CHANGES_BEHAVIOR: any(naive.finds(CHANGES_BEHAVIOR, (abs(value), error)) for value, error in changes),
+        CHANGES_BEHAVIOR: any(naive.finds(CHANGES_BEHAVIOR, abs(change)) for change in changes),
     }
     analysis = combine(steerable(sweep, subject.seed), changes_behavior(pl.concat(tasks), subject.seed))
     return Outcome(analysis, found, sweep["item"].n_unique())

@@ -128,7 +128,7 @@ def _hides(subject: Subject) -> Outcome:
         x[..., 0] += (-1.0 * held * forced + 1.0 * own)[:, None]
 
     scores = naive.probe(x, sign > 0, trained)
-    best = scores[:, np.argmax([naive.margin(s[tested], sign[tested] > 0)[0] for s in scores.T])]
+    best = scores[:, np.argmax([naive.margin(s[tested], sign[tested] > 0).value for s in scores.T])]
     p_true, wrong, true = np.clip(0.5 + best, 0, 1), held & ~own & (forced != sign), sign > 0
     guesses = {
         KNOWS_MORE: naive.minus(naive.margin(best[tested], true[tested]), naive.margin(p_yes[tested], true[tested])),
