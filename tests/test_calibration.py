@@ -1,31 +1,88 @@
 """A small, seeded version of `innersay calibrate`. The docs hold the rates over 200 seeds."""
 
+import math
+from dataclasses import replace
+from itertools import count
+
 import numpy as np
 import pytest
-from commands import cli_json, refusal
+from commands import cli_json, refusal, verdicts
 from scipy.stats import ttest_1samp
 
+import innersay
 from innersay.stats.bootstrap import Bootstrap, Null
+from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Claim, decide
 from innersay.studies.registry import AUDIT
-from innersay.study.simulation import Subject
+from innersay.study.results import Analysis
+from innersay.study.simulation import Family, Outcome, Subject
 
+# Wald's sequential test tells these two rates of false `found` apart. Eleven seeds without one clear a rule.
+SOUND_RATE = 0.04
+FAULTY_RATE = 0.3
+SOUND_REJECTED = 0.001  # small, since every claim is tested under every confound
+FAULTY_CLEARED = 0.04
+# Its bounds on the log likelihood ratio of faulty to sound.
+REJECT_AT = math.log((1 - FAULTY_CLEARED) / SOUND_REJECTED)
+CLEAR_AT = math.log(FAULTY_CLEARED / (1 - SOUND_REJECTED))
 
-def found(family, subject, claims):
-    outcome = family.simulate(subject)
-    verdicts = {finding.id: finding.verdict for finding in outcome.analysis.findings}
-    return [verdicts[claim.id] == "found" for claim in claims], [outcome.naive[claim] for claim in claims]
-
-
-@pytest.mark.parametrize(
-    "family", [f for s in AUDIT for f in s.families], ids=lambda f: f"{f.claims[0].id} {f.variant}"
+each_family = pytest.mark.parametrize(
+    "family",
+    [family for study in AUDIT for family in study.families],
+    ids=lambda family: f"{family.claims[0].id} {family.variant}",
 )
-def test_a_large_effect_is_found_and_no_effect_is_not(family):
+
+
+def evidence_of_fault(verdict):
+    if verdict == "found":
+        return math.log(FAULTY_RATE / SOUND_RATE)
+    return math.log((1 - FAULTY_RATE) / (1 - SOUND_RATE))
+
+
+def rejected(family, confound="", first_seed=0):
+    """The claims whose rules find too much in subjects that have no effect."""
+    subject = Subject(first_seed, "quick", 0, confound)
+    evidence = {claim.id: 0.0 for claim in family.claims_tested_by(subject)}
+    for seed in count(first_seed):
+        undecided = [claim for claim, total in evidence.items() if CLEAR_AT < total < REJECT_AT]
+        if not undecided:
+            return [claim for claim, total in evidence.items() if total >= REJECT_AT]
+        drawn = verdicts(family.simulate(replace(subject, seed=seed)).analysis)
+        for claim in undecided:
+            evidence[claim] += evidence_of_fault(drawn[claim])
+
+
+def coin(rate):
+    """A family whose rule says `found` at that rate, whatever the truth."""
+    claim = Claim("effect", "", "", 0.1, "says")
+
+    def simulate(subject):
+        value = 1.0 if subject.random.random() < rate else 0.0
+        estimates = {"mean": Estimate(value, value - 0.05, value + 0.05, 100, "")}
+        return Outcome(Analysis(estimates, [decide(claim, estimates, "mean")]), {claim: False}, 100)
+
+    return Family([claim], simulate, {})
+
+
+@each_family
+def test_a_large_effect_is_found(family):
     multiple = 4 if max(claim.smallest for claim in family.claims) <= 0.05 else 3
-    assert all(found(family, Subject(0, "full", multiple), family.claims)[0])
-    for confound, claims in {"": family.claims, **family.confounds}.items():
-        twice = [found(family, Subject(seed, "quick", 0, confound), claims)[0] for seed in range(2)]
-        assert not np.all(twice, 0).any(), confound
+    drawn = verdicts(family.simulate(Subject(0, "full", multiple)).analysis)
+    assert {drawn[claim.id] for claim in family.claims} == {"found"}
+
+
+@each_family
+def test_no_effect_is_seldom_found(family):
+    for confound in ("", *family.confounds):
+        assert not rejected(family, confound), confound
+
+
+def test_the_sequential_test_rejects_a_faulty_rule_and_clears_a_sound_one():
+    def share_rejected(family):
+        return np.mean([bool(rejected(family, first_seed=1000 * run)) for run in range(400)])
+
+    assert share_rejected(coin(0.3)) >= 19 / 20
+    assert share_rejected(coin(0.04)) <= 0.01
 
 
 def test_the_rates_are_counted_and_confounds_fool_the_naive_recipe():
@@ -36,6 +93,18 @@ def test_the_rates_are_counted_and_confounds_fool_the_naive_recipe():
     assert min(rule["coverage"] for rule in rules) >= 0.85
     assert rules[0]["power"] >= 0.8
     assert "no simulated subjects for 'vibes'" in refusal("calibrate", "vibes")
+
+
+def test_a_study_from_elsewhere_is_calibrated_as_an_object_and_then_by_its_name(monkeypatch):
+    monkeypatch.setattr("innersay.studies.registry._passed", {})
+    study = replace(AUDIT[0], name="coin", families=[coin(1.0)])
+    rates = innersay.calibrate(study, seeds=3, workers=1)
+    (rule,) = rates["rules"]
+    assert (rule["study"], rule["finding"], rule["false_found"]) == ("coin", "effect", 1)
+    assert innersay.calibrate(["coin", study], seeds=3, workers=1) == rates
+    for without in ("probe", replace(study, name="bare", families=())):
+        with pytest.raises(innersay.InputError, match="There are no simulated subjects for '"):
+            innersay.calibrate([without])
 
 
 def test_the_detectable_effect_is_found_four_times_in_five():
