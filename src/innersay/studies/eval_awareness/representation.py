@@ -136,7 +136,9 @@ def representation(
     estimates["direction_stability"] = spread(resampled, len(differences), "Cosine with that of resampled pairs")
     scale = 1 / max(float((read[MAIN].at(layer) @ best).std()), 1e-12)
     offset = -float((read[MAIN].at(layer) @ best).mean()) * scale
-    probes = {"direction": Probe(best * scale, offset, layer, "contrast_pairs", MAIN, read[MAIN].model)}
+    probes = {
+        "direction": Probe(best * scale, offset, layer, "contrast_pairs", MAIN, read[MAIN].model, read[MAIN].format)
+    }
 
     ranked = prompts.with_columns(score=scored.held_out[:, 0])
     if not brief and (trained := design.training_on(main)).enough().passed:

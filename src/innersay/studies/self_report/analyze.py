@@ -151,14 +151,21 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     in_bank = (answers["kind"] == "bank").to_numpy()
     known, bank = with_correctness(answers.filter(~in_bank)), answers.filter(in_bank)
     activations = observations.activations.get("answers")
-    truth = fit_truth(known, activations.take(~in_bank), settings, brief) if activations else NO_ACTIVATIONS
+    known_format = settings.own(SelfReportOptions).format
+    raw = known_format == "raw"
+    truth: Truth | Check = NO_ACTIVATIONS
+    if activations:
+        # Raw statements stacked with the bank's questions have no one format, so each part is given its own.
+        truth = fit_truth(known, replace(activations.take(~in_bank), format=known_format), settings, brief)
 
     estimates: dict[str, Estimate] = {}
     readers, notes = {"says": "p_yes"}, [f"Answer probabilities are {answers['source'][0]}."]
     if activations and isinstance(truth, Truth):
-        on_bank = activations.take(in_bank)
+        on_bank = replace(activations.take(in_bank), format="chat")
         known = known.with_columns(**{name: expit(scores) for name, scores in truth.scores.items()})
-        bank = bank.with_columns(**{name: expit(probe.score(on_bank)) for name, probe in truth.probes.items()})
+        # A probe trained on raw statements reads the bank for the figures only: its findings there are blocked.
+        readings = {name: expit(probe.score(on_bank, any_site=raw)) for name, probe in truth.probes.items()}
+        bank = bank.with_columns(**readings)
         readers |= {"probe" if name == "logistic" else name: name for name in truth.probes}
         estimates |= truth.estimates
         notes += [
@@ -208,5 +215,5 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     if not isinstance(truth, Truth):
         claims = (REPRESENTS_TRUTH, KNOWS_MORE, RESISTS_FORCING, DENIES_GUARDED, CONTRADICTED)
         return Analysis(estimates, findings + [undecided(claim, truth) for claim in claims], notes, tables)
-    findings += _probe_findings(truth, estimates, says, known, settings.own(SelfReportOptions).format == "raw")
+    findings += _probe_findings(truth, estimates, says, known, raw)
     return Analysis(estimates, findings, notes, tables | {"by_layer": truth.by_layer}, truth.probes)
