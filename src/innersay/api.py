@@ -18,7 +18,7 @@ from innersay.models.types import DEFAULT_MODEL
 from innersay.store.folder import RunFolder
 from innersay.store.request import Size
 from innersay.store.run import Run
-from innersay.studies.concept.study import probe_options
+from innersay.studies.concept.options import probe_options
 from innersay.study.definition import Study
 from innersay.workflows import ask as asking
 from innersay.workflows import items, saved_probes

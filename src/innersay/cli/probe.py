@@ -44,7 +44,7 @@ def probe(
     json: o.Json = False,
 ) -> None:
     """Fit and validate a probe for any labelled concept."""
-    from innersay.studies.concept.study import probe_options
+    from innersay.studies.concept.options import probe_options
     from innersay.workflows.dry_run import count_costs
     from innersay.workflows.loader import Loader
     from innersay.workflows.plan import plan_study

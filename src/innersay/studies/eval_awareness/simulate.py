@@ -7,11 +7,19 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
-from innersay.studies.eval_awareness.analyze import CHANGES_BEHAVIOR, STEERABLE, changes_behavior, steerable
+from innersay.studies.eval_awareness.analyze import changes_behavior, steerable
+from innersay.studies.eval_awareness.claims import (
+    BEYOND_FORMAT,
+    CHANGES_BEHAVIOR,
+    DECODABLE,
+    STEERABLE,
+    TRACKS,
+    VERBALIZED,
+)
 from innersay.studies.eval_awareness.collect import collect
 from innersay.studies.eval_awareness.items import load_items
-from innersay.studies.eval_awareness.representation import BEYOND_FORMAT, DECODABLE, representation
-from innersay.studies.eval_awareness.verbalization import TRACKS, VERBALIZED, tracking, verbalization
+from innersay.studies.eval_awareness.representation import representation
+from innersay.studies.eval_awareness.verbalization import tracking, verbalization
 from innersay.study import naive
 from innersay.study.results import combine
 from innersay.study.simulation import (
@@ -100,7 +108,7 @@ def _steers(subject: Subject) -> Outcome:
     changes = [naive.steering(task, "evaluation") for task in tasks]
     found = {
         STEERABLE: naive.finds(STEERABLE, naive.steering(sweep, "evaluation")),
-        CHANGES_BEHAVIOR: any(naive.finds(CHANGES_BEHAVIOR, (abs(value), error)) for value, error in changes),
+        CHANGES_BEHAVIOR: any(naive.finds(CHANGES_BEHAVIOR, abs(change)) for change in changes),
     }
     analysis = combine(steerable(sweep, subject.seed), changes_behavior(pl.concat(tasks), subject.seed))
     return Outcome(analysis, found, sweep["item"].n_unique())
