@@ -3,6 +3,11 @@ from pathlib import Path
 
 import pytest
 
+# Each of pytest-xdist's workers gets one thread. With more threads than cores, their spinning slows all tenfold.
+IN_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if IN_WORKER:
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
@@ -40,4 +45,6 @@ def server(monkeypatch):
 @pytest.fixture
 def lasting_cache(own_cache, tmp_path_factory, monkeypatch):
     """One cache for the tests that use the embedded judge, so that it reads its examples once."""
-    monkeypatch.setenv("INNERSAY_CACHE", str(tmp_path_factory.getbasetemp() / "lasting"))
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if IN_WORKER else base
+    monkeypatch.setenv("INNERSAY_CACHE", str(shared / "lasting"))

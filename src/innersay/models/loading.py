@@ -1,9 +1,7 @@
 """From a model's name to a model."""
 
 import functools
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from innersay.common.errors import InputError
 from innersay.models.api.client import Cap, Client
@@ -156,26 +154,3 @@ def _local_model(
         thinking_budget = LOCAL_THINKING_BUDGET
     checkpoint = open_checkpoint(name, device, dtype, trust_remote_code)
     return LocalModel(Runner(checkpoint, store, ray), Renderer(checkpoint.tokenizer), thinking_budget)
-
-
-def as_model(model: ModelLike, **loading: Any) -> Model:
-    """Returns a model as it is, or opens the one that a name stands for.
-
-    Args:
-        model: A model, or its name or folder.
-        loading: Arguments for `load`, which apply only to a name or folder.
-    """
-    if isinstance(model, str | Path):
-        return load(model, **loading)
-    return model
-
-
-def as_models(models: ModelLike | Sequence[ModelLike]) -> list[Model]:
-    """Returns a list of open models.
-
-    Args:
-        models: One model, name or folder, or a sequence of them.
-    """
-    if isinstance(models, str) or not isinstance(models, Sequence):
-        return [as_model(models)]
-    return [as_model(model) for model in models]

@@ -173,7 +173,8 @@ class Bootstrap:
             floor = 3 / groups
             low = np.minimum(low, value - floor)
             high = np.maximum(high, value + floor)
-        if counted and abs(value) <= 1:  # a larger value shows that this is no plain difference of shares
+        # Unless it states its own range, it is a difference of shares. A value beyond 1 shows that it is not.
+        if counted and within == UNBOUNDED and abs(value) <= 1:
             low, high = np.clip([low, high], *SIGNED).tolist()
         low, high = np.clip([low, high], *within).tolist()
         return containing_value(Estimate(value, low, high, n, method, Resamples(draws, self._key, groups, floor)))

@@ -14,12 +14,12 @@ from innersay.common.errors import InputError
 from innersay.stats.estimates import POWER, Z
 from innersay.stats.verdicts import Finding
 from innersay.store.request import Size
-from innersay.store.run import FORMAT
 from innersay.studies.registry import AUDIT, find_study, get_study, study_names
 from innersay.study.definition import Study
 from innersay.study.settings import Settings
 from innersay.study.simulation import Family, Outcome, Subject
 
+FORMAT = 1  # of the JSON that it returns
 MULTIPLES = (0, 1, 2)  # of the smallest effect of interest
 SEEDS_A_TASK = 10
 # The columns that name a decision rule, and those that name a kind of subject.

@@ -14,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 
 from innersay.common import progress
 from innersay.common.errors import InputError
-from innersay.instruments.judges.judge import EMBEDDED
 from innersay.instruments.judges.rubric import Case, Rubric
 from innersay.models.entailment import LOGITS, NEUTRAL, Entailment, Pair
 
@@ -29,7 +28,7 @@ class EmbeddedJudge:
         rubric: A rubric with at least three examples of each label.
     """
 
-    name = EMBEDDED
+    name = "embedded"
 
     def __init__(self, rubric: Rubric) -> None:
         _check_examples(rubric)

@@ -14,7 +14,6 @@ from innersay.common import progress
 from innersay.instruments.judges.rubric import Case, Rubric, cases_of
 from innersay.models.types import Condition, Message, Model, assistant, user
 
-EMBEDDED = "embedded"  # the default judge's name
 LEAST_KAPPA = 0.6  # on the held-out replies, for a judge to carry a verdict
 SHOWN_EXAMPLES = 2  # of each label
 LEAST_MASS = 0.5  # on the labels' letters, or a local judge abstains
