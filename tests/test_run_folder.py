@@ -163,6 +163,19 @@ def test_a_run_is_reported_on_without_its_outside_study(run, tiny_folder, monkey
     assert len(innersay.ask(run, "Why?")) == 1
 
 
+def test_an_outside_study_that_probes_and_steers_serves_a_later_process(tiny_folder, tmp_path, monkeypatch):
+    study = runpy.run_path(str(EXAMPLES / "probe_and_steer.py"))["STUDY"]
+    run = innersay.run(study, tiny_folder, size="smoke", options={"dose": 0.1}, out=tmp_path / "run")
+    assert run.findings["id"].to_list() == ["decodable", "steers"]
+    assert len(list(run.path.glob("mood/figures/*.svg"))) == 3
+    monkeypatch.setattr(registry, "_passed", {})
+    assert "pass its `Study`" in refusal("ask", run.path, "Why?")
+    assert innersay.steer(run, "Hi", doses=0.1, max_tokens=1)["direction"][0] == "mood"
+    assert len(innersay.ask(run, "Why?", study=study)) == 1
+    edited = replace(study, analyze=lambda observations, settings: kit.Analysis({}, [], ["Edited."]))
+    assert innersay.reanalyze(run, study=edited).results["studies"]["mood"]["notes"] == ["Edited."]
+
+
 def test_ask_finds_a_relative_model_folder_from_another_directory(tiny_folder, tmp_path, monkeypatch):
     shutil.copytree(tiny_folder, tmp_path / "project/models/mine")
     monkeypatch.chdir(tmp_path / "project")

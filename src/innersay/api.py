@@ -158,13 +158,14 @@ def dry_run(study: str | Study, model: ModelLike = DEFAULT_MODEL, **request: Any
     return count_costs(plan_audit(loader) if study == "audit" else plan_study(study, loader))
 
 
-def reanalyze(folder: Run | str | Path) -> Run:
+def reanalyze(folder: Run | str | Path, *, study: Study | None = None) -> Run:
     """Analyses a run's saved observations again, rewrites its report, and returns the run. No model is loaded.
 
     Args:
         folder: The run, or its folder.
+        study: A `Study` of your own that the run holds. Without its code, its saved analysis is reported as it is.
     """
-    return running.reanalyze(Run.at(folder).path)
+    return running.reanalyze(Run.at(folder).path, study)
 
 
 def compare(runs: Sequence[Run | str | Path], *, out: str | Path | None = None, overwrite: bool = False) -> Document:
@@ -182,7 +183,7 @@ def ask(
     run: Run | str | Path,
     questions: Texts,
     *,
-    study: str | None = None,
+    study: str | Study | None = None,
     model: ModelLike | None = None,
     any_model: bool = False,
 ) -> pl.DataFrame:
@@ -191,7 +192,8 @@ def ask(
     Args:
         run: A run that has a probe, or its folder.
         questions: One text, several, or a `Path` to a file of them.
-        study: Whose probe to use, in a run of several studies. The default is the first.
+        study: Whose probe to use, in a run of several studies. The default is the first. For a study of your own
+            that is not installed, pass the `Study`.
         model: The model to ask. The default is the run's own.
         any_model: Whether to allow a model that the probe was not fitted on.
 
@@ -206,7 +208,7 @@ def steer(
     prompts: Texts,
     *,
     doses: float | Sequence[float] = steering.DOSES,
-    study: str | None = None,
+    study: str | Study | None = None,
     direction: str | None = None,
     max_tokens: int = 40,
     seed: int = 0,

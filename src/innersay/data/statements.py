@@ -60,7 +60,7 @@ def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | Non
         return table.select(COLUMNS, names)
     except InputError as error:
         labels = {row["label"].casefold() for row in _as_written(table, names)}
-        hint = f" For a probe, give --positive the label to detect: {_listed(labels)}."
+        hint = f" For `innersay probe`, give --positive the label to detect: {_listed(labels)}."
         raise InputError(f"{error}{hint * (len(labels) == 2)}") from None
 
 

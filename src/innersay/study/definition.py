@@ -19,6 +19,8 @@ from innersay.study.simulation import Family
 Reader = Callable[[Sequence[str], Mapping[str, str]], pl.DataFrame]
 # From the path of a table made elsewhere, the user's column names and a seed to its statistics.
 Analyzer = Callable[[str, Mapping[str, str], int], Analysis]
+# From a saved study to how its probe reads new texts.
+Asking = Callable[[Observations, Settings], ProbeReader]
 
 
 def _nothing_to_show(_analysis: Analysis) -> Iterable[Figure | Listing]:
@@ -56,7 +58,7 @@ class Study:
     present: Callable[[Analysis], Iterable[Figure | Listing]] = _nothing_to_show
     paper: str = ""
     published: str = ""
-    asker: Callable[[Observations, Settings], ProbeReader] | None = None
+    asker: Asking | None = None
     readers: Mapping[str, Reader] = field(default_factory=dict)
     analyzers: Mapping[str, Analyzer] = field(default_factory=dict)
     recipe: Recipe | None = None

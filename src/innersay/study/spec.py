@@ -102,6 +102,7 @@ def make_spec(values: Mapping[str, Any], source: str | None = None) -> RunSpec:
         name = fault["loc"][0]
         if fault["type"] == "extra_forbidden":
             problem = f"There is no setting {name!r}. The settings are: {', '.join(RunSpec.model_fields)}."
+            problem += " A study's own go in `options`."
         elif fault["type"] == "too_short":
             problem = f"`{name}` lists no model. Name one or more."
         else:

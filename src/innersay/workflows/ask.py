@@ -6,20 +6,24 @@ import polars as pl
 from scipy.special import expit
 
 from innersay.common import progress
+from innersay.common.errors import InputError
 from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.neighbours import remoteness
 from innersay.models.loading import ModelLike
 from innersay.stats.verdicts import verdict_of
 from innersay.store.folder import RunFolder
-from innersay.studies.registry import find_study
+from innersay.studies.registry import find_study, get_study
 from innersay.study import storage
+from innersay.study.definition import Asking, Study
 from innersay.study.readouts import LEAST_LABEL_MASS
 from innersay.study.results import Analysis
 from innersay.study.settings import Settings
 from innersay.workflows.saved_probes import Texts, checked_texts, chosen_study, fitting_model, studies_with_probes
 
 
-def ask(run: RunFolder, questions: Texts, study: str | None, model: ModelLike | None, any_model: bool) -> pl.DataFrame:
+def ask(
+    run: RunFolder, questions: Texts, study: str | Study | None, model: ModelLike | None, any_model: bool
+) -> pl.DataFrame:
     """Returns a row for each question, with what the model says beside what the probe reads.
 
     Args:
@@ -30,8 +34,7 @@ def ask(run: RunFolder, questions: Texts, study: str | None, model: ModelLike | 
         any_model: Whether to allow a model that the probe was not fitted on.
     """
     texts = checked_texts(questions, run)
-    installed = filter(None, map(find_study, studies_with_probes(run)))
-    askers = {one.name: one.asker for one in installed if one.asker}
+    askers = _askers(run, study)
     study = chosen_study(run, study, list(askers), "probe for questions")
     subject = fitting_model(run, model, any_model)
     analysis = storage.load_analysis(run, study)
@@ -40,6 +43,10 @@ def ask(run: RunFolder, questions: Texts, study: str | None, model: ModelLike | 
     if reader.caveat:
         progress.say(f"Warning: {reader.caveat}")
 
+    if reader.probe not in analysis.probes:
+        raise InputError(
+            f"The {study} study saved no probe {reader.probe!r}. Name one of: {', '.join(analysis.probes)}."
+        )
     probe = analysis.probes[reader.probe]
     activations, answers = reader.lens.read(subject, texts, [probe.layer])
     if answers is None:
@@ -59,6 +66,22 @@ def ask(run: RunFolder, questions: Texts, study: str | None, model: ModelLike | 
             "warning": pl.Series(warnings, dtype=pl.String),
         }
     )
+
+
+def _askers(run: RunFolder, wanted: str | Study | None) -> dict[str, Asking]:
+    """The `asker` of each of the run's studies that has one and a probe."""
+    if isinstance(wanted, Study):
+        wanted = get_study(wanted).name
+    studies = {name: find_study(name) for name in studies_with_probes(run)}
+    askers = {name: study.asker for name, study in studies.items() if study and study.asker}
+    for name, study in studies.items():
+        is_needed = name == wanted or not askers
+        if study is None and is_needed:
+            raise InputError(
+                f"Only the {name} study knows how its probe reads a text, and it is not installed. "
+                "Install its package, or in Python pass its `Study` as study=."
+            )
+    return askers
 
 
 def _beats_controls(analysis: Analysis) -> bool:

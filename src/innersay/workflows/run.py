@@ -23,7 +23,7 @@ from innersay.store.manifest import RESULTS, Description, ModelRecord, RecordedR
 from innersay.store.request import DEFAULT_SIZE, StudyRequest
 from innersay.store.run import Run
 from innersay.store.writer import RunWriter
-from innersay.studies.registry import find_study
+from innersay.studies.registry import find_study, get_study
 from innersay.study import storage
 from innersay.study.definition import Study
 from innersay.study.results import Observations
@@ -75,13 +75,16 @@ def run_into(folder: Path, plan: RunPlan, model: Model, overwrite: bool) -> Run:
     return Run(folder)
 
 
-def reanalyze(folder: Path) -> Run:
+def reanalyze(folder: Path, own_study: Study | None = None) -> Run:
     """Analyses the saved observations again, and rewrites the figures and the report. No model is loaded.
 
     Args:
         folder: The run's folder.
+        own_study: A study in the run that is not installed.
     """
-    RunFolder.open(folder)  # before the lock, which would be left in a folder that is no run
+    held = RunFolder.open(folder).manifest.studies  # before the lock, which would be left in a folder that is no run
+    if own_study and get_study(own_study).name not in held:
+        raise InputError(f"{folder} holds no {own_study.name} study. Pass one of: {', '.join(held)}.")
     with only_writer(folder):
         writer = RunWriter.resume(folder)
         # Only the model can finish a study that failed, and the others must not wait for that.

@@ -13,6 +13,7 @@ from innersay.data.statements import TEXT, read_texts
 from innersay.models.loading import ModelLike, load
 from innersay.models.types import Model, pinned_name
 from innersay.store.folder import RunFolder
+from innersay.study.definition import Study
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 # A probe holds only for the model that it was fitted on. These fields tell, and this is what a message calls them.
@@ -90,7 +91,7 @@ def studies_with_probes(run: RunFolder) -> list[str]:
     return [name for name in run.results() if run.manifest.studies[name].probes]
 
 
-def chosen_study(run: RunFolder, wanted: str | None, able: Sequence[str], what: str) -> str:
+def chosen_study(run: RunFolder, wanted: str | Study | None, able: Sequence[str], what: str) -> str:
     """Returns the study whose probe to use.
 
     Args:
@@ -99,6 +100,8 @@ def chosen_study(run: RunFolder, wanted: str | None, able: Sequence[str], what: 
         able: The studies that have what is needed.
         what: What is needed, for a message.
     """
+    if isinstance(wanted, Study):
+        wanted = wanted.name
     if able and not wanted:
         return able[0]
     if wanted and wanted in able:

@@ -12,6 +12,7 @@ from innersay.instruments import steering
 from innersay.models.types import Model, Prompt, user
 from innersay.store.folder import RunFolder
 from innersay.study import storage
+from innersay.study.definition import Study
 from innersay.workflows.saved_probes import chosen_study, studies_with_probes
 
 DOSES = (0.15, 0.3, 0.6)
@@ -26,7 +27,7 @@ class Direction:
     vector: np.ndarray
 
 
-def saved_direction(run: RunFolder, study: str | None, name: str | None) -> Direction:
+def saved_direction(run: RunFolder, study: str | Study | None, name: str | None) -> Direction:
     """Returns one of a run's directions.
 
     The default is a difference of means. That moves a model, where a logistic probe also uses what only predicts.

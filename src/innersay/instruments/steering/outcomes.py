@@ -7,6 +7,7 @@ from itertools import pairwise
 import polars as pl
 from scipy.special import expit, logsumexp
 
+from innersay.common.errors import InputError
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import Case
 from innersay.models.types import Model, Prompt
@@ -33,6 +34,10 @@ def preference(pairs: Sequence[Sequence[str]]) -> Outcome:
     """
 
     def outcome(model: Model, prompts: Sequence[Prompt], items: Sequence[int]) -> pl.DataFrame:
+        if max(items, default=0) >= len(pairs):
+            raise InputError(
+                f"There are {len(pairs)} pairs of continuations for {max(items) + 1} prompts. Give each one."
+            )
         scores = model.score(prompts, [pairs[item] for item in items])
         fluency = logsumexp(scores.logprobs, axis=1) / scores.tokens.mean(1)
         log_odds = scores.logprobs[:, 0] - scores.logprobs[:, 1]
