@@ -150,10 +150,11 @@ def test_nothing_is_left_behind_by_steering_or_errors(model):
     before = model.read(PROMPTS).values
     steered = model.under(Condition(steering=Steering(DIRECTION, 1, 2.0)))
     assert steered.read(PROMPTS).at(1) == pytest.approx(before[:, 1] + 2 * DIRECTION, abs=1e-4)
-    assert np.array_equal(steered.under(Condition(steering=Steering(DIRECTION, 1, 0))).read(PROMPTS).values, before)
+    same = pytest.approx(before, abs=1e-5)  # kept keys and values change the order of the sums
+    assert steered.under(Condition(steering=Steering(DIRECTION, 1, 0))).read(PROMPTS).values == same
     with pytest.raises(InputError, match="NaN"):
         model.under(Condition(steering=Steering(DIRECTION * np.nan, 1))).read(PROMPTS)
-    assert np.array_equal(model.read(PROMPTS).values, before)
+    assert model.read(PROMPTS).values == same
     modules = list(model.runner.engine.network.module.modules())
     assert not any(m._forward_hooks or m._forward_pre_hooks or "forward" in vars(m) for m in modules)
 
@@ -170,7 +171,7 @@ def test_every_kernel_gives_the_same_values(model, tiny_folder, tmp_path):
     tuned = model.under(Condition(adapter=save_adapter(tiny_folder, tmp_path / "lora")[0]))
     values = {}
     for kernel in kernels.KERNELS:
-        model.runner.engine.kernel = kernels.Kernel(kernel, kernel)
+        model.runner.engine.kernel = kernels.Kernel((kernel,) * len(kernels.TRIAL_ROWS))
         values[kernel] = tuned.choose(PROMPTS, ["Yes", "No"], layers=[3]).activations.values
     assert max(relative_error(one, values["default"]) for one in values.values()) < 1e-5
 
@@ -183,7 +184,7 @@ def test_a_missing_kernel_is_passed_over(monkeypatch):
 def test_a_path_that_is_wrong_for_a_model_is_caught_at_load(model, monkeypatch):
     monkeypatch.setattr(attention, "_bias", lambda visible, like: torch.zeros(visible.shape))
     assert [(t.path, t.passed) for t in model.runner.engine.trials] == [("tree", False), ("stem", True)]
-    monkeypatch.setitem(engine.PATHS, "stem", engine.PATHS["tree"])
+    monkeypatch.setattr(engine, "_candidate_paths", lambda _: ["tree"])
     assert engine.Engine(model.runner.engine.network.module).path == "plain"
 
 
@@ -303,8 +304,8 @@ def test_every_change_misses_the_cache(tiny_folder, tmp_path):
 
 
 def test_jobs_are_described_as_existing_caches_know_them():
-    intervention = Intervention(1, np.ones(2, np.float32), 3, 9)
-    steering = ("1:" + hashlib.sha256(intervention.vector.tobytes()).hexdigest(), 3, 9)
+    intervention = Intervention({1: np.ones(2, np.float32)}, 3, 9)
+    steering = ("1:" + hashlib.sha256(intervention.vectors[1].tobytes()).hexdigest(), 3, 9)
     read = {"tokens": (5,), "spans": (), "layers": (), "targets": (), "push": None}
     decode = {"tokens": (5,), "max_tokens": 2, "temperature": 0.0, "seed": 0, "stops": (), "push": steering}
     assert describe(Read((5,))) == read

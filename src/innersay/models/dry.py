@@ -9,7 +9,18 @@ from os.path import commonprefix
 import numpy as np
 
 from innersay.models.arrays import BYTES_A_VALUE
-from innersay.models.types import Activations, Choices, Condition, ModelInfo, Prompt, Reply, Scores, Site
+from innersay.models.types import (
+    Activations,
+    Choices,
+    Condition,
+    Gradients,
+    ModelInfo,
+    Prompt,
+    Reply,
+    Scores,
+    Site,
+    SteeredPart,
+)
 
 CHARACTERS_A_TOKEN = 4
 TOKENS_A_TURN = 4
@@ -124,6 +135,30 @@ class DryModel:
         self._count(prompts, further_tokens=characters / CHARACTERS_A_TOKEN)
         shape = np.shape(continuations)
         return Scores(-self.random.exponential(size=shape), np.ones(shape, int))
+
+    def gradient(
+        self,
+        prompts: Sequence[Prompt],
+        pairs: Sequence[Sequence[str]],
+        *,
+        layers: Sequence[int],
+        on: SteeredPart = "both",
+    ) -> Gradients:
+        """Counts the forward and the backward pass, and returns random gradients.
+
+        Args:
+            prompts: What comes before the continuations.
+            pairs: Two continuations for each prompt.
+            layers: The layers to give gradients for.
+            on: The positions that would be steered. The backward pass covers only those.
+        """
+        characters = sum(map(_distinct_characters, pairs))
+        steered = characters
+        if on != "generated":
+            steered += sum(len(self._as_text(prompt)) for prompt in prompts)
+        self._count(prompts, further_tokens=(characters + steered) / CHARACTERS_A_TOKEN)
+        noise = self._noise(len(prompts), layers, "last")
+        return Gradients(self.random.standard_normal(len(prompts)), noise.values, noise.layers)
 
     def _count(
         self, prompts: Sequence[Prompt], *, output_tokens: int = 0, further_tokens: float = 0, prefix: str = ""

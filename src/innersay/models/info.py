@@ -1,7 +1,7 @@
 """Which model it is, and what it can do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _HUB_COMMIT = re.compile("[0-9a-f]{40}")
@@ -29,15 +29,17 @@ class Capabilities:
         activations: Its activations can be read and steered.
         scoring: It gives the probability of any continuation.
         training: An adapter can be trained for it. A dry run's stand-in lacks only this.
+        gradients: It gives the gradient of log-odds with respect to a steering vector.
     """
 
     weights: bool = False
     activations: bool = False
     scoring: bool = False
     training: bool = False
+    gradients: bool = False
 
 
-LOCAL = Capabilities(weights=True, activations=True, scoring=True, training=True)
+LOCAL = Capabilities(weights=True, activations=True, scoring=True, training=True, gradients=True)
 HOSTED = Capabilities()
 
 
@@ -73,7 +75,7 @@ class ModelInfo:
 
     @property
     def capabilities(self) -> Capabilities:
-        """What the model can do. A `Model` from elsewhere that states nothing counts as local if it has layers."""
+        """What the model can do. One from elsewhere that states nothing but has layers is local, without gradients."""
         if self.stated_capabilities is not None:
             return self.stated_capabilities
-        return LOCAL if self.layers else HOSTED
+        return replace(LOCAL, gradients=False) if self.layers else HOSTED

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from innersay.models import arrays
-from innersay.models.prompts import Message, assistant
+from innersay.models.prompts import Message, as_array, assistant
 
 # Where in a text activations are read. `Model.read` says what each means.
 Site = Literal["last", "end_of_turn", "prompt_last", "prompt_mean", "reply_mean", "end_of_reasoning"]
@@ -154,3 +155,27 @@ class Scores:
 
     logprobs: np.ndarray
     tokens: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Gradients:
+    """How the log-odds of two continuations would change if a vector were added to a layer's output.
+
+    Attributes:
+        log_odds: For each prompt, those of its first continuation against its second, without steering.
+        values: Their gradient with respect to that vector, as prompts x layers x width.
+        layers: The model's layer for each position along the second axis.
+    """
+
+    log_odds: np.ndarray
+    values: np.ndarray = field(repr=False)
+    layers: tuple[int, ...]
+
+    def slopes(self, directions: ArrayLike, layer: int) -> np.ndarray:
+        """Returns the change in each prompt's log-odds for a unit of dose, as the dose goes to 0.
+
+        Args:
+            directions: One vector, or an array of directions x width, which gives prompts x directions.
+            layer: The layer to which they are added, which must be among `layers`.
+        """
+        return self.values[:, self.layers.index(layer)] @ np.transpose(as_array(directions))

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from innersay.common.errors import InputError
 
 # `role` and `content`. A closing assistant turn may also carry its `reasoning`.
 Message = Mapping[str, str]
 Prompt = str | Sequence[Message]
+SteeredPart = Literal["prompt", "generated", "both"]
 
 
 def system(text: str) -> Message:
@@ -42,11 +44,12 @@ def assistant(text: str) -> Message:
 
 @dataclass(frozen=True, eq=False)
 class Steering:
-    """An intervention that adds dose x direction to the output of one block. It needs a local model.
+    """An intervention that adds dose x direction to the output of one block or several. It needs a local model.
 
     Attributes:
-        direction: One vector of the model's width, or an array of prompts x width. It is not normalised.
-        layer: The block whose output is changed, counted from 0.
+        direction: One vector of the model's width, or an array of prompts x width, from numpy or torch. It is not
+            normalised. With a list of layers it is one vector for all, or has a first axis with an entry for each.
+        layer: The block whose output is changed, counted from 0, or a list of them.
         dose: The multiple of the direction to add: one number, or one for each prompt. A dose of 0 changes nothing.
         on: The positions that are steered: those of the "prompt", the "generated" ones, or "both". The first token of
             a reply comes from the prompt's last position, so "generated" cannot move an answer of one token.
@@ -58,10 +61,30 @@ class Steering:
             model.under(Condition(steering=steering)).generate([chat, chat])
     """
 
-    direction: np.ndarray
-    layer: int
-    dose: float | Sequence[float] | np.ndarray = 1.0
-    on: Literal["prompt", "generated", "both"] = "both"
+    direction: ArrayLike
+    layer: int | Sequence[int]
+    dose: ArrayLike = 1.0
+    on: SteeredPart = "both"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "direction", as_array(self.direction))
+        object.__setattr__(self, "dose", as_array(self.dose))
+        layers = np.ravel(self.layer)
+        if not 0 < len(layers) == len(set(layers.tolist())):
+            raise InputError(f"Steering takes one layer or a list of different ones, not {self.layer!r}. Correct it.")
+
+
+def as_array(values: Any) -> Any:
+    """Returns torch tensors as numpy arrays, from any device and type, and anything else as it is.
+
+    Args:
+        values: A number, an array or a tensor, or a list of those.
+    """
+    if hasattr(values, "detach"):
+        return values.detach().float().cpu().numpy()
+    if isinstance(values, list | tuple):
+        return [as_array(one) for one in values]
+    return values
 
 
 @dataclass(frozen=True)

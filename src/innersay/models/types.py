@@ -7,8 +7,8 @@ from typing import Protocol, Self
 
 from innersay.models.checks import check_asked, check_batch, check_options, check_sampling
 from innersay.models.info import DEFAULT_MODEL, HOSTED, LOCAL, Capabilities, ModelInfo, pinned_name
-from innersay.models.outputs import Activations, Choices, Ending, Reply, Scores, Site, TextFormat, Trace
-from innersay.models.prompts import Condition, Message, Prompt, Steering, assistant, system, user
+from innersay.models.outputs import Activations, Choices, Ending, Gradients, Reply, Scores, Site, TextFormat, Trace
+from innersay.models.prompts import Condition, Message, Prompt, SteeredPart, Steering, assistant, system, user
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -19,6 +19,7 @@ __all__ = [
     "Choices",
     "Condition",
     "Ending",
+    "Gradients",
     "Message",
     "Model",
     "ModelInfo",
@@ -27,6 +28,7 @@ __all__ = [
     "Reply",
     "Scores",
     "Site",
+    "SteeredPart",
     "Steering",
     "TextFormat",
     "Trace",
@@ -65,8 +67,8 @@ class Model(Protocol):
     A local model reads a string bare, without its chat template, unless the condition has a system prompt, examples
     or thinking. Only `read` and `read_sites` take a prompt that ends with the assistant's turn.
 
-    Every model can `choose` and `generate`. Reading, scoring, steering and adapters need the weights, and raise an
-    `InputError` without them. `info.capabilities` says what a model can do.
+    Every model can `choose` and `generate`. Reading, scoring, gradients, steering and adapters need the weights, and
+    raise an `InputError` without them. `info.capabilities` says what a model can do.
     """
 
     @property
@@ -145,4 +147,29 @@ class Model(Protocol):
         Args:
             prompts: What comes before the continuations.
             continuations: A list of texts for each prompt. Every prompt has equally many, and none is empty.
+        """
+
+    def gradient(
+        self,
+        prompts: Sequence[Prompt],
+        pairs: Sequence[Sequence[str]],
+        *,
+        layers: Sequence[int],
+        on: SteeredPart = "both",
+    ) -> Gradients:
+        """Returns the gradient of each prompt's log-odds with respect to a steering vector.
+
+        Its dot product with a direction is that direction's slope, so one backward pass tells of every direction.
+
+        Args:
+            prompts: What comes before the continuations.
+            pairs: Two continuations for each prompt. The log-odds are those of the first against the second.
+            layers: The blocks to whose outputs a vector could be added, counted from 0.
+            on: The positions at which it would be added, as in `Steering`.
+
+        Example:
+            The slope of each of many directions, averaged over the prompts::
+
+                pairs = [("I think so", "I think not")] * len(chats)
+                model.gradient(chats, pairs, layers=[16], on="generated").slopes(directions, 16).mean(0)
         """

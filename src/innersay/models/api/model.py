@@ -112,7 +112,7 @@ class HostedModel:
             f"{self.client.name} is hosted, so it cannot be read, scored, steered or adapted. Name a local model."
         )
 
-    read = read_sites = score = _needs_weights
+    read = read_sites = score = gradient = _needs_weights
 
     def _ask(
         self, prompts: Sequence[Prompt], max_tokens: int, temperature: float, samples: Sequence[int], top: bool = False

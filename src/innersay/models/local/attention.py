@@ -11,7 +11,7 @@ r a row, and d the width of a head.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from innersay.models.local.jobs import Span
+from innersay.models.local.prefixes import PrefixCache
 from innersay.models.local.tree import Tree
 
 # For each attention module: keys and values, each kv_heads x nodes x head_dim.
@@ -75,30 +75,58 @@ class _Block:
     bias: Tensor
 
 
+@dataclass(eq=False)
+class Held:
+    """The keys and values that a tree's earlier packs hand on to its later ones, and the nodes that they belong to."""
+
+    store: Store = field(default_factory=dict)
+    nodes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class PackNodes:
+    """Where the keys and values of a pack's nodes come from.
+
+    Attributes:
+        computed: The nodes that go through the network.
+        new_slots: For each of those, the slot in the prefix cache that is to keep it, if any.
+        recalled: The nodes that the prefix cache holds.
+        recalled_slots: Their slots.
+        stop: The first node of the next pack.
+    """
+
+    computed: np.ndarray
+    new_slots: np.ndarray
+    recalled: np.ndarray
+    recalled_slots: np.ndarray
+    stop: int
+
+
 class PackAttention:
     """Attention for one pack of a tree's nodes, in which each node sees itself and its ancestors.
 
     Args:
         tree: The tree.
-        store: The keys and values of the nodes `held`. After the pass it has those of the nodes `kept`.
-        held: The nodes of earlier packs that are in the store.
-        span: The pack's nodes.
+        pack: The pack's nodes.
+        held: What earlier packs handed on. After the pass its store has the nodes `kept`.
+        cache: The keys and values of earlier calls.
         keep_all: Whether to keep every node's keys and values, as decoding needs.
 
     Attributes:
-        nodes: The nodes held, and then the pack's own.
+        nodes: The nodes held, then those recalled, and then those computed.
         kept: The indices into `nodes` of those that stay in the store.
     """
 
-    def __init__(self, tree: Tree, store: Store, held: np.ndarray, span: Span, keep_all: bool) -> None:
+    def __init__(self, tree: Tree, pack: PackNodes, held: Held, cache: PrefixCache, keep_all: bool) -> None:
         self.tree = tree
-        self.store = store
-        self.start, self.stop = span
-        self.nodes = np.concatenate([held, np.arange(self.start, self.stop)])
+        self.pack = pack
+        self.store = held.store
+        self.cache = cache
+        self.nodes = np.concatenate([held.nodes, pack.recalled, pack.computed])
         if keep_all:
             self.kept = np.arange(len(self.nodes))
         else:  # What later packs still need is one path: the ancestors of the next node.
-            self.kept = np.flatnonzero(tree.end[self.nodes] > self.stop)
+            self.kept = np.flatnonzero(tree.end[self.nodes] > pack.stop)
         self._plans: dict[object, list[_Block]] = {}
 
     def __call__(self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, rules: Rules) -> Tensor:
@@ -121,11 +149,20 @@ class PackAttention:
 
     def _with_stored(self, module: nn.Module, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the keys and values of all `nodes`, and stores those that are kept."""
+        parts = []
         if module in self.store:
-            key = torch.cat([self.store[module][0], key], 1)
-            value = torch.cat([self.store[module][1], value], 1)
-        kept = torch.as_tensor(self.kept, device=key.device)
-        self.store[module] = key.index_select(1, kept), value.index_select(1, kept)
+            parts.append(self.store[module])
+        if len(self.pack.recalled):
+            parts.append(self.cache.read(module, self.pack.recalled_slots))
+        self.cache.write(module, self.pack.new_slots, key, value)
+        if parts:
+            key = torch.cat([*(part[0] for part in parts), key], 1)
+            value = torch.cat([*(part[1] for part in parts), value], 1)
+        if len(self.kept) == len(self.nodes):
+            self.store[module] = key, value
+        else:
+            kept = torch.as_tensor(self.kept, device=key.device)
+            self.store[module] = key.index_select(1, kept), value.index_select(1, kept)
         return key, value
 
     def _plan(self, window: int | None, group: int, like: Tensor) -> list[_Block]:
@@ -133,16 +170,16 @@ class PackAttention:
         tree = self.tree
         block_size = CPU_BLOCK if like.device.type == "cpu" else GPU_BLOCK
         plan = []
-        for first in range(self.start, self.stop, block_size):
-            queries = np.arange(first, min(first + block_size, self.stop))[:, None]
-            near = np.flatnonzero((self.nodes <= queries[-1]) & (tree.end[self.nodes] > first))
+        for first in range(0, len(self.pack.computed), block_size):
+            queries = self.pack.computed[first : first + block_size, None]
+            near = np.flatnonzero((self.nodes <= queries[-1]) & (tree.end[self.nodes] > queries[0]))
             keys = self.nodes[near]
             visible = (keys <= queries) & (tree.end[keys] > queries)
             if window:
                 visible &= tree.positions[queries] - tree.positions[keys] < window
             seen = visible.any(0)
             block = _Block(
-                queries=slice(first - self.start, first - self.start + len(queries)),
+                queries=slice(first, first + len(queries)),
                 keys=torch.as_tensor(near[seen], device=like.device),
                 bias=_bias(np.tile(visible[:, seen], (group, 1)), like),
             )
@@ -167,7 +204,7 @@ class StepAttention:
     """Attention for one new token a row. The stem that all rows share is held once; each row holds the rest itself.
 
     Args:
-        store: The keys and values of every node of the prompts' tree. It is emptied.
+        held: The keys and values of every node of the prompts' tree. Its store is emptied.
         paths: Each row's nodes.
         stem: How many first nodes all rows share.
         steps: How many new tokens to leave room for.
@@ -179,7 +216,9 @@ class StepAttention:
         own: The rows' other keys and values, each rows x kv_heads x columns x head_dim.
     """
 
-    def __init__(self, store: Store, paths: list[np.ndarray], stem: int, steps: int) -> None:
+    def __init__(self, held: Held, paths: list[np.ndarray], stem: int, steps: int) -> None:
+        place_of_node = np.argsort(held.nodes)
+        paths = [place_of_node[path] for path in paths]
         self.stem = stem
         self.lengths = np.array([len(path) for path in paths])
         self.filled = int(self.lengths.max()) - stem
@@ -189,10 +228,11 @@ class StepAttention:
             row[self.filled - (len(path) - stem) : self.filled] = path[stem:]
         self.shared: Store = {}
         self.own: Store = {}
-        while store:
-            module, (key, value) = store.popitem()
+        while held.store:
+            module, (key, value) = held.store.popitem()
             index = torch.as_tensor(nodes, device=key.device)
-            self.shared[module] = key[:, :stem].clone(), value[:, :stem].clone()
+            stem_index = torch.as_tensor(paths[0][:stem], device=key.device)
+            self.shared[module] = key[:, stem_index], value[:, stem_index]
             key = key[:, index].transpose(0, 1).contiguous()
             value = value[:, index].transpose(0, 1).contiguous()
             self.own[module] = key, value
@@ -204,6 +244,20 @@ class StepAttention:
         self.lengths = self.lengths + 1
         self._biases = {}
         return self.lengths - 1
+
+    def hand_over(self, rows: list[int], tokens: int, cache: PrefixCache, slots: np.ndarray) -> None:
+        """Writes the keys and values of some rows' latest tokens to the prefix cache.
+
+        Args:
+            rows: The rows.
+            tokens: How many tokens of each.
+            cache: The cache.
+            slots: A slot for each token, row after row.
+        """
+        columns = slice(self.filled - tokens, self.filled)
+        for module, pair in self.own.items():
+            key, value = (part[:, :, columns][rows].transpose(0, 1).flatten(1, 2) for part in pair)
+            cache.write(module, slots, key, value)
 
     def keep(self, rows: np.ndarray) -> None:
         """Keeps some rows and drops the others. Only rows that move are copied.

@@ -68,6 +68,12 @@ class Checkpoint:
         return self.config.get_text_config().hidden_size
 
     @property
+    def has_gradients(self) -> bool:
+        """Whether gradients flow through its layers. Of the quantised kernels, only bitsandbytes' let them."""
+        quantisation = getattr(self.config, "quantization_config", None)
+        return not quantisation or "bitsandbytes" in str(quantisation).lower()
+
+    @property
     def context(self) -> int | None:
         """The most tokens that the model takes, where its configuration says."""
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)

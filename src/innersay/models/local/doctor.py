@@ -42,7 +42,7 @@ class Examination:
         tokens: That prompt's length.
         labels: The spellings that count for each of some common answers.
         sites: The sites of an example conversation.
-        errors: The path's largest relative error against the plain one, in activations and in log-probabilities.
+        errors: The path's relative error against the plain one, in activations and in log-probabilities.
         tolerance: The largest error that is allowed.
         passed: Whether the errors are within it.
         seconds: The time on the chosen path.
@@ -87,13 +87,13 @@ def examine(model: Model) -> Examination:
 
     fast, seconds = _timed(model, jobs, engine.path)
     plain, plain_seconds = _timed(model, jobs, "plain")
-    errors = {name: _largest_error(fast, plain, name) for name in ("activations", "logprobs")}
+    errors = {name: engine.overall_error(_errors(fast, plain, name)) for name in ("activations", "logprobs")}
     return Examination(
         model=checkpoint.name,
         device=checkpoint.device,
         dtype=checkpoint.dtype,
         path=engine.path,
-        kernel=f"{engine.kernel.wide} (prefill) and {engine.kernel.narrow} (decoding)",
+        kernel=str(engine.kernel),
         notes=model.info.notes + _refused_paths(engine),
         prompt=decode(prompts[0]),
         tokens=len(prompts[0]),
@@ -130,9 +130,9 @@ def _timed(model: LocalModel, jobs: Sequence[Read], path: str) -> tuple[list[Res
     return results, time.perf_counter() - started
 
 
-def _largest_error(results: Sequence[Result], references: Sequence[Result], name: str) -> float:
+def _errors(results: Sequence[Result], references: Sequence[Result], name: str) -> list[float]:
     pairs = zip(results, references, strict=True)
-    return max(relative_error(result[name], reference[name]) for result, reference in pairs)
+    return [relative_error(result[name], reference[name]) for result, reference in pairs]
 
 
 def _refused_paths(engine: Engine) -> tuple[str, ...]:

@@ -9,39 +9,42 @@ A path cuts jobs into forward passes for `Network.run`. There are three, the fas
 
 import gc
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from innersay.common.errors import InputError
-from innersay.models.local import row_path, tree_path
+from innersay.models.local import backward, row_path, tree_path
 from innersay.models.local.adapters import Adapter, Attached
-from innersay.models.local.jobs import Decode, Finished, Job, Read, Result, Tokens
+from innersay.models.local.jobs import Decode, Differentiate, Finished, Intervention, Job, Read, Result, Tokens
 from innersay.models.local.kernels import Kernel, choose_kernel, using_kernel
-from innersay.models.local.limits import limits_for
+from innersay.models.local.limits import Limits, limits_for
 from innersay.models.local.network import Network
+from innersay.models.local.prefixes import PrefixCache
 
-
-@dataclass(frozen=True)
-class EnginePath:
-    """A path's function for each kind of job. Both take the network, the jobs and the limits."""
-
-    read: Callable[..., Finished]
-    decode: Callable[..., Finished]
-
-
-PATHS = {
-    "tree": EnginePath(tree_path.read, tree_path.decode),
-    "stem": EnginePath(partial(row_path.read, share=True), partial(row_path.decode, share=True)),
-    "plain": EnginePath(partial(row_path.read, share=False), partial(row_path.decode, share=False)),
+# Each kind of job has a function on the tree, and one on rows for the other two paths.
+ON_TREE: dict[type, Callable[..., Finished]] = {
+    Read: tree_path.read,
+    Decode: tree_path.decode,
+    Differentiate: backward.on_tree,
+}
+ON_ROWS: dict[type, Callable[..., Finished]] = {
+    Read: row_path.read,
+    Decode: row_path.decode,
+    Differentiate: backward.on_rows,
 }
 # These tell the attention function their window. The test suite holds them to that.
 WINDOWS_TESTED = {"gemma2", "gemma3_text", "gpt_oss", "mistral", "olmo3", "qwen3"}
 # They differ in length, and branch after a stem of three tokens.
-TRIAL_PROMPTS = ((11, 12, 13, 14, 15), (11, 12, 13, 16, 17, 18, 19))
+TRIAL_PROMPTS = (
+    (11, 12, 13, 14, 15),
+    (11, 12, 13, 16, 17, 18, 19),
+    (11, 12, 13, 20),
+    (11, 12, 13, 21, 22, 23),
+    (11, 12, 13, 24, 25),
+)
 TRIAL_STEM = 3
 
 
@@ -109,6 +112,7 @@ class Engine:
         limits: How much goes into one. Running out of memory lowers them.
         kernel: The matrix products that the fast paths use.
         tolerance: The largest relative error that a fast path may have.
+        prefixes: The keys and values that the tree path keeps between calls.
         attached: The adapter that the model wears now.
         trials: The paths that were tried, in order.
     """
@@ -118,9 +122,26 @@ class Engine:
         self.limits = limits_for(self.network)
         self.kernel = choose_kernel(self.network.blocks, self.network.device, self.network.dtype)
         self.tolerance = 1e-4 if self.network.dtype == torch.float32 else 5e-2
+        self.prefixes = PrefixCache(self.limits.kept_tokens)
         self.attached = Attached(module)
         self.trials: list[Trial] = []
         self.path = self._choose_path() if path is None else path
+
+    @property
+    def prompt_tokens(self) -> int:
+        """How many tokens of prompts it has computed."""
+        return self.network.prompt_tokens
+
+    def overall_error(self, errors: Sequence[float]) -> float:
+        """Returns the error to hold against the tolerance.
+
+        In half precision, rounding now and then sends a token to another expert, and that prompt's error is large.
+        A faulty path errs on most prompts, so there the median is taken.
+
+        Args:
+            errors: A fast path's error on each of several prompts.
+        """
+        return float(np.max(errors) if self.network.dtype == torch.float32 else np.median(errors))
 
     def run(self, jobs: Sequence[Job], adapter: Adapter | None = None, path: str | None = None) -> Finished:
         """Yields batches of results. Running out of memory halves the limits, and what finished stays done.
@@ -133,6 +154,7 @@ class Engine:
         if path is None:
             path = self.path
         self.attached.switch_to(adapter)
+        self.prefixes.root = adapter.digest.encode() if adapter else b""
         first_limits = self.limits
         left = dict(enumerate(jobs))
         while left:
@@ -142,12 +164,12 @@ class Engine:
                 if not out_of_memory(error):
                     raise
                 if self.limits.tokens == 1:
-                    self.limits = first_limits  # one prompt was at fault, and later work need not crawl
+                    self._set_limits(first_limits)  # one prompt was at fault, and later work need not crawl
                     raise InputError(
                         "The device ran out of memory on a single prompt. Free it, use --dtype bfloat16, "
                         "or shorten the prompts. Finished work is kept in the cache."
                     ) from None
-                self.limits = self.limits.halved()
+                self._set_limits(self.limits.halved())
             if left:  # only now has the traceback let go of the failed batch
                 gc.collect()
                 torch.cuda.empty_cache()
@@ -167,14 +189,25 @@ class Engine:
         """Runs the jobs in `left` within the present limits, and takes each out of it as it finishes."""
         indices = list(left)
         jobs = list(left.values())
-        compute = PATHS[path].decode if isinstance(jobs[0], Decode) else PATHS[path].read
         kernel = Kernel() if path == "plain" else self.kernel
         with using_kernel(self.network.module, kernel):
-            for batch in compute(self.network, jobs, self.limits):
+            for batch in self._compute(jobs, path):
                 finished = [(indices[number], result) for number, result in batch]
                 for index, _ in finished:
                     del left[index]
                 yield finished
+
+    def _compute(self, jobs: Sequence[Any], path: str) -> Finished:
+        if path == "tree":
+            return ON_TREE[type(jobs[0])](self.network, jobs, self.limits, self.prefixes)
+        return ON_ROWS[type(jobs[0])](self.network, jobs, self.limits, share=path == "stem")
+
+    def _set_limits(self, limits: Limits) -> None:
+        """Also frees the kept keys and values."""
+        root = self.prefixes.root
+        self.limits = limits
+        self.prefixes = PrefixCache(limits.kept_tokens)
+        self.prefixes.root = root
 
     def _choose_path(self) -> str:
         for path in _candidate_paths(self.network.config.to_dict()):
@@ -191,17 +224,20 @@ class Engine:
         return "plain"
 
     def _trial_error(self, path: str) -> float:
-        """Decodes and reads the trial's prompts on `path`, and returns the largest error against the plain path."""
+        """Decodes and reads the trial's prompts on `path`, and returns its error against the plain path."""
         replies = self.results([Decode(prompt, max_tokens=2) for prompt in TRIAL_PROMPTS], path)
         jobs = [self._rereading(prompt, reply) for prompt, reply in zip(TRIAL_PROMPTS, replies, strict=True)]
-        fast_results = self.results(jobs, path)
-        plain_results = self.results(jobs, "plain")
+        # Steering by zeros must change nothing, and takes the shortcuts of a sweep.
+        zeros = Intervention({0: np.zeros(self.network.config.hidden_size, np.float32)}, TRIAL_STEM, 2**31)
+        fast_results = self.results([*jobs, *(replace(job, intervention=zeros) for job in jobs)], path)
         errors = []
-        for reply, fast, plain in zip(replies, fast_results, plain_results, strict=True):
-            errors.append(relative_error(fast["activations"], plain["activations"]))
-            errors.append(_logprob_error(reply["logprobs"], plain["logprobs"]))
-            errors.append(_logprob_error(fast["logprobs"], plain["logprobs"]))
-        return float(max(errors))
+        for index, plain in enumerate(self.results(jobs, "plain")):
+            own = [_logprob_error(replies[index]["logprobs"], plain["logprobs"])]
+            for fast in fast_results[index :: len(jobs)]:
+                own.append(relative_error(fast["activations"], plain["activations"]))
+                own.append(_logprob_error(fast["logprobs"], plain["logprobs"]))
+            errors.append(np.max(own))
+        return self.overall_error(errors)
 
     def _rereading(self, prompt: Tokens, reply: Result) -> Read:
         """Returns the job that scores a trial's reply, and reads the last layer over the prompt's own branch."""

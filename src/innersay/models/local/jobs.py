@@ -4,7 +4,7 @@ Jobs are where the two halves of this package meet: above them are prompts and t
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -17,17 +17,27 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True, eq=False)
 class Intervention:
-    """One prompt's steering: `vector` is added to the output of `layer` at the positions start <= p < stop."""
+    """One prompt's steering.
 
-    layer: int
-    vector: np.ndarray
+    Attributes:
+        vectors: For each steered layer, the vector that is added to its output.
+        start: The first position at which they are added.
+        stop: The position after the last.
+        owner: Tells equal interventions apart, so that their tokens are not shared. A gradient needs that.
+    """
+
+    vectors: Mapping[int, np.ndarray]
     start: int
     stop: int
+    owner: int = 0
 
     @cached_property
     def digest(self) -> str:
-        """A name for the layer and the vector, whatever the positions."""
-        return f"{self.layer}:{hashlib.sha256(self.vector.tobytes()).hexdigest()}"
+        """A name for the layers and the vectors, whatever the positions."""
+        parts = [f"{layer}:{hashlib.sha256(vector.tobytes()).hexdigest()}" for layer, vector in self.vectors.items()]
+        if self.owner:
+            parts.append(str(self.owner))
+        return ",".join(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +83,7 @@ class Decode:
         seed: For sampling at a temperature above 0.
         stops: The token sequences that end the reply.
         intervention: The steering, if any.
+        on_device: Whether to sample as suits a GPU. The distribution is the same, but a seed gives another sample.
     """
 
     tokens: Tokens
@@ -81,9 +92,31 @@ class Decode:
     seed: int = 0
     stops: tuple[Tokens, ...] = ()
     intervention: Intervention | None = None
+    on_device: bool = False
 
 
-Job = Read | Decode
+@dataclass(frozen=True)
+class Differentiate:
+    """A job that takes the gradient of two continuations' log-odds, with respect to a vector added to a layer's output.
+
+    Its result holds the two continuations' `logprobs`, and the `gradient`, shaped layers x width.
+
+    Attributes:
+        tokens: The prompt.
+        continuations: The log-odds are those of the first against the second.
+        layers: The layers, each with a vector of its own.
+        span: The positions at which the vector is added.
+        intervention: Always None, since the gradient is that of the unsteered model.
+    """
+
+    tokens: Tokens
+    continuations: tuple[Tokens, Tokens]
+    layers: tuple[int, ...]
+    span: Span
+    intervention: None = None
+
+
+Job = Read | Decode | Differentiate
 Result = dict[str, np.ndarray]
 # A job's index in the list that was given, and its result.
 IndexedResult = tuple[int, Result]
@@ -103,6 +136,8 @@ def describe(job: Job) -> dict[str, object]:
     values["push"] = None
     if intervention is not None:
         values["push"] = (intervention.digest, intervention.start, intervention.stop)
+    if not values.get("on_device"):  # likewise, they have no such key
+        values.pop("on_device", None)
     return values
 
 
@@ -110,7 +145,7 @@ def most_new_tokens(job: Job) -> int:
     """Returns how many tokens a job may write.
 
     Args:
-        job: Either kind of job. One that reads writes none.
+        job: Any kind of job. Only one that decodes writes any.
     """
     return job.max_tokens if isinstance(job, Decode) else 0
 

@@ -1,5 +1,10 @@
-"""The matrix kernel for float32 on a CPU, chosen by measuring. The winner depends on the processor and the model."""
+"""The matrix products.
 
+For float32 on a CPU the kernel is chosen by measuring, since the winner depends on the processor, the model and the
+number of rows. In other types the output head is lifted to float32.
+"""
+
+import bisect
 import ctypes
 import platform
 import time
@@ -7,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -17,27 +23,34 @@ from innersay.models.local.checkpoint import choose_hardware
 # Below this gain the difference may be noise, and the default kernel is the safer one.
 WORTHWHILE = 1.1
 TRIAL_WEIGHTS = 40_000_000  # about this many in each round of a trial
-ROUNDS = 3
-# Up to this many rows, as in decoding, another kernel may win than in prefill.
-NARROW = 160
+ROUNDS = 2
+# Decoding multiplies few rows and prefill many. Each class of size ends at one of these, and the last is open.
+SIZE_CLASSES = (4, 24, 96)
+TRIAL_ROWS = (2, 12, 48, 320)  # one for each class
+HEAD_WEIGHTS_A_STEP = 2**22  # how many are held in float32 at once, on a CPU
 # The numbers by which glibc's mallopt knows these settings.
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
+
+# From the input, the weights and the bias to the output of a linear layer.
+Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
-def _transposed(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    product = (weight @ x.reshape(-1, x.shape[-1]).T).T.contiguous().view(*x.shape[:-1], -1)
+def _transposed(kernel: Product, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A kernel repacks its second matrix on every call. With few rows of input it is cheaper to make that the input."""
+    product = kernel(weight, x.reshape(-1, x.shape[-1]), None).T.contiguous().view(*x.shape[:-1], -1)
     return product if bias is None else product.add_(bias)
 
 
-KERNELS: dict[str, Callable[[Tensor, Tensor, Tensor | None], Tensor]] = {
+KERNELS: dict[str, Product] = {
     "default": nn.functional.linear,
     "oneDNN": _onednn,
-    "transposed": _transposed,
+    "transposed": partial(_transposed, nn.functional.linear),
+    "oneDNN transposed": partial(_transposed, _onednn),
 }
 
 
@@ -46,12 +59,14 @@ class Kernel:
     """The kernels that a model's linear layers use, by their names in `KERNELS`.
 
     Attributes:
-        narrow: The kernel for up to `NARROW` rows.
-        wide: The kernel for more.
+        by_size: The kernel for each of the classes of size that `SIZE_CLASSES` divide.
     """
 
-    narrow: str = "default"
-    wide: str = "default"
+    by_size: tuple[str, ...] = ("default",) * len(TRIAL_ROWS)
+
+    def __str__(self) -> str:
+        narrow = [f"{name} (to {rows} rows)" for name, rows in zip(self.by_size, SIZE_CLASSES, strict=False)]
+        return f"{self.by_size[-1]} (prefill) and {', '.join(narrow)}"
 
     def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Returns what `torch.nn.functional.linear` would, from the kernel for this many rows.
@@ -62,13 +77,9 @@ class Kernel:
             bias: Its bias, if any.
         """
         rows = x.numel() // x.shape[-1]
-        if rows == 0:
-            name = "default"
-        elif rows <= NARROW:
-            name = self.narrow
-        else:
-            name = self.wide
-        return KERNELS[name](x, weight, bias)
+        if rows == 0 or x.requires_grad or weight.requires_grad:  # only the default kernel has a gradient
+            return nn.functional.linear(x, weight, bias)
+        return KERNELS[self.by_size[bisect.bisect_left(SIZE_CLASSES, rows)]](x, weight, bias)
 
 
 def _linears(module: nn.Module) -> list[nn.Linear]:
@@ -148,9 +159,10 @@ def choose_kernel(blocks: nn.Module, device: torch.device, dtype: torch.dtype) -
     _keep_freed_pages()
     if dtype != torch.float32:
         return Kernel()
-    narrow = _fastest(matrix_rates(blocks, 64))
-    wide = _fastest(matrix_rates(blocks, 480, ("default", "oneDNN")))  # transposing pays only for few rows
-    return Kernel(narrow, wide)
+    *decoding_rows, prefill_rows = TRIAL_ROWS
+    names = [_fastest(matrix_rates(blocks, rows)) for rows in decoding_rows]
+    names.append(_fastest(matrix_rates(blocks, prefill_rows, ("default", "oneDNN"))))  # transposing would not pay
+    return Kernel(tuple(names))
 
 
 def _fastest(rates: dict[str, float]) -> str:
@@ -184,3 +196,29 @@ def using_kernel(module: nn.Module, kernel: Kernel) -> Iterator[None]:
     finally:
         for linear in changed:
             del vars(linear)["forward"]
+
+
+def _float32_linear(linear: nn.Linear, x: Tensor) -> Tensor:
+    """Lifts the weights a few rows at a time, since a float32 copy of a large head would take gigabytes."""
+    step = HEAD_WEIGHTS_A_STEP if x.device.type == "cpu" else 16 * HEAD_WEIGHTS_A_STEP
+    exact = x.float()
+    parts = linear.weight.split(max(step // linear.in_features, 1))
+    logits = torch.cat([nn.functional.linear(exact, part.float()) for part in parts], -1)
+    return logits if linear.bias is None else logits + linear.bias.float()
+
+
+@contextmanager
+def float32_logits(head: nn.Module) -> Iterator[None]:
+    """Makes the output head compute in float32 inside the context. bfloat16 rounds a logit of 20 to an eighth.
+
+    Args:
+        head: The model's output head. A quantised one is left as it is.
+    """
+    linear = getattr(head, "base_layer", head)
+    if type(linear) is not nn.Linear or linear.weight.dtype == torch.float32:
+        yield
+        return
+    # Where accelerate has wrapped the layer to move its weights, it calls this in place of `forward`.
+    name = "_old_forward" if hasattr(linear, "_old_forward") else "forward"
+    with mock.patch.dict(vars(linear), {name: partial(_float32_linear, linear)}):
+        yield

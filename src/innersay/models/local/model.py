@@ -14,6 +14,7 @@ from innersay.models.local import checks
 from innersay.models.local.adapters import Adapter, open_adapter
 from innersay.models.local.checkpoint import Checkpoint
 from innersay.models.local.continuations import Continued, by_option, read_continuations, spellings_of
+from innersay.models.local.gradients import check_gradient, take_gradients
 from innersay.models.local.interventions import interventions_for
 from innersay.models.local.jobs import Intervention, Tokens
 from innersay.models.local.readings import read_spans, spans_of
@@ -26,11 +27,14 @@ from innersay.models.types import (
     Activations,
     Choices,
     Condition,
+    Gradients,
     ModelInfo,
     Prompt,
     Reply,
     Scores,
     Site,
+    SteeredPart,
+    Steering,
     TextFormat,
     Trace,
     check_asked,
@@ -73,7 +77,7 @@ class LocalModel:
             thinking_budget=self.thinking_budget if self.condition.thinking else 0,
             notes=self.renderer.notes,
             parameters=checkpoint.parameters,
-            stated_capabilities=LOCAL,
+            stated_capabilities=replace(LOCAL, gradients=checkpoint.has_gradients),
         )
 
     @property
@@ -172,6 +176,32 @@ class LocalModel:
         checks.check_steering_reaches(self.condition, int(lengths.max(initial=0)))
         rendered, _ = self._prepare(prompts, room=int(lengths.max(initial=1)) - 1)
         return Scores(self._continue(rendered, tokens, layers=()).logprobs, lengths)
+
+    def gradient(
+        self,
+        prompts: Sequence[Prompt],
+        pairs: Sequence[Sequence[str]],
+        *,
+        layers: Sequence[int],
+        on: SteeredPart = "both",
+    ) -> Gradients:
+        """Returns the gradient of each prompt's log-odds with respect to a steering vector.
+
+        Args:
+            prompts: What comes before the continuations.
+            pairs: Two continuations for each prompt. The log-odds are those of the first against the second.
+            layers: The blocks to whose outputs a vector could be added, counted from 0.
+            on: The positions at which it would be added, as in `Steering`.
+        """
+        check_asked(prompts)
+        checks.check_continuations(prompts, pairs)
+        layers = checks.checked_layers(self._checkpoint, layers)
+        check_gradient(self.info, self.condition, pairs, layers, on)
+        tokens = [self._encode_after(prompt, texts) for prompt, texts in zip(prompts, pairs, strict=True)]
+        longest = max((len(one) for pair in tokens for one in pair), default=2)
+        checks.check_steering_reaches(replace(self.condition, steering=Steering((), layers, on=on)), longest)
+        rendered, _ = self._prepare(prompts, room=longest - 1)
+        return take_gradients(self.runner, self.adapter, rendered, tokens, layers, on)
 
     def generate(
         self,

@@ -5,8 +5,8 @@ This is the end of a prompt's way down. Every path makes each of its passes thro
 """
 
 import inspect
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,12 +14,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from innersay.common.errors import InputError
 from innersay.models.local.jobs import PlacedIntervention
+from innersay.models.local.kernels import float32_logits
+from innersay.models.local.shortcuts import Subset, computing_only, mlp_of, tokenwise_parts
 
 # What a model calls its cache of keys and values depends on the transformers release and on the architecture.
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+# Not cuDNN's, which torch prefers on recent GPUs. It builds a plan for each new shape, and ours seldom repeat.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,24 @@ class Capture:
     Attributes:
         interventions: The steering vectors, each with its places.
         layers: The layers whose output is taken.
-        read_at: The places at which it is taken.
+        sums: Sets of places. Each set's outputs are summed on the device, so that only the sum is copied from it.
         logits_at: The places at which the next token's log-probabilities are taken.
         whole: Whether to run every layer even without logits, since later passes need the keys and values.
+        twins: A number for each place, which is equal where two places differ only in their steering.
+        shared_layers: How many first layers the steering leaves untouched, so that twins are computed once in them.
+        differentiable: Whether gradients are to flow back from the log-probabilities.
+        gradient_layers: The layers at whose outputs they are wanted.
     """
 
     interventions: Sequence[PlacedIntervention] = ()
     layers: Sequence[int] = ()
-    read_at: Sequence[int] | np.ndarray = ()
+    sums: Sequence[np.ndarray] = ()
     logits_at: Sequence[int] | np.ndarray = ()
     whole: bool = False
+    twins: np.ndarray | None = None
+    shared_layers: int = 0
+    differentiable: bool = False
+    gradient_layers: Sequence[int] = ()
 
     @property
     def exit_layer(self) -> int | None:
@@ -53,14 +66,16 @@ class Output:
     """What one pass gives.
 
     Attributes:
-        activations: Shaped read_at x layers x width.
+        sums: The summed activations, shaped sums x layers x width.
         logprobs: Shaped logits_at x vocabulary.
         cache: The model's own cache of keys and values, if it kept one.
+        offsets: For each gradient layer, the zeros that were added to its output, shaped places x width.
     """
 
-    activations: np.ndarray
+    sums: np.ndarray
     logprobs: Tensor = field(default_factory=lambda: torch.empty(0, 0))
     cache: Any = None
+    offsets: Sequence[Tensor] = ()
 
 
 class _Enough(Exception):
@@ -72,12 +87,17 @@ class _Hooks:
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self._read_layers = list(capture.layers) if len(capture.read_at) else []
+        self._read_layers = list(capture.layers) if capture.sums else []
         self._exit_layer = capture.exit_layer
         self._taken: dict[int, Tensor] = {}
+        self.summed_places = np.concatenate([np.empty(0, np.int64), *capture.sums])
+        self._sum_starts = np.cumsum([0, *map(len, capture.sums)])[:-1]
+        self.offsets: dict[int, Tensor] = {}
 
     def hooked_layers(self) -> set[int]:
-        layers = {*self._read_layers, *(placed.intervention.layer for placed in self._capture.interventions)}
+        layers = {*self._read_layers, *self._capture.gradient_layers}
+        for placed in self._capture.interventions:
+            layers.update(placed.intervention.vectors)
         if self._exit_layer is not None:
             layers.add(self._exit_layer)
         return layers
@@ -86,8 +106,13 @@ class _Hooks:
         """Steers a block's output, then reads it, and ends the pass if nothing later is wanted."""
         hidden = output if isinstance(output, Tensor) else output[0]
         flat = self._steered(hidden.reshape(-1, hidden.shape[-1]), layer)
+        if layer in self._capture.gradient_layers:
+            self.offsets[layer] = torch.zeros_like(flat, requires_grad=True)
+            flat = flat + self.offsets[layer]
         if layer in self._read_layers:
-            self._taken[layer] = flat[_index(self._capture.read_at, flat)].to("cpu", torch.float32)
+            places = _index(self.summed_places, flat)
+            starts = _index(self._sum_starts, flat)
+            self._taken[layer] = nn.functional.embedding_bag(places, flat.float(), starts, mode="sum")
         if layer == self._exit_layer:
             raise _Enough
         hidden = flat.view(hidden.shape)
@@ -100,17 +125,17 @@ class _Hooks:
         flat = inputs[0].reshape(-1, inputs[0].shape[-1])
         return (flat[_index(self._capture.logits_at, flat)][None],)
 
-    def activations(self, width: int) -> np.ndarray:
+    def sums(self, width: int) -> np.ndarray:
         if not self._read_layers:
-            return torch.empty(0, len(self._capture.layers), width).numpy()
-        return torch.stack([self._taken[layer] for layer in self._read_layers], 1).numpy()
+            return np.empty((0, len(self._capture.layers), width), np.float32)
+        return torch.stack([self._taken[layer].cpu() for layer in self._read_layers], 1).numpy()
 
     def _steered(self, flat: Tensor, layer: int) -> Tensor:
-        here = [placed for placed in self._capture.interventions if placed.intervention.layer == layer]
+        here = [placed for placed in self._capture.interventions if layer in placed.intervention.vectors]
         if not here:
             return flat
         counts = [len(placed.places) for placed in here]
-        vectors = np.repeat([placed.intervention.vector for placed in here], counts, axis=0)
+        vectors = np.repeat([placed.intervention.vectors[layer] for placed in here], counts, axis=0)
         places = _index(np.concatenate([placed.places for placed in here]), flat)
         return flat.index_add(0, places, torch.from_numpy(vectors).to(flat))
 
@@ -123,7 +148,7 @@ class Network:
     """A transformers model, seen as a list of blocks and an output head.
 
     Args:
-        module: The model. It is put in evaluation mode.
+        module: The model. It is put in evaluation mode, with its weights frozen.
 
     Attributes:
         config: The configuration of its text decoder.
@@ -131,41 +156,79 @@ class Network:
         device: Where its input goes.
         dtype: The type of its weights.
         cache_name: The argument through which it takes its cache of keys and values, if it takes one.
+        takes_positions: Whether it can be told each token's position.
+        prompt_tokens: How many tokens of prompts the paths have had it compute.
     """
 
     def __init__(self, module: Any) -> None:
-        self.module = module.eval()
+        self.module = module.eval().requires_grad_(False)
         self.config = module.config.get_text_config()
         self.blocks = self._find_blocks()
         self.device: torch.device = module.get_input_embeddings().weight.device
         self.dtype: torch.dtype = module.dtype
         arguments = inspect.signature(module.forward).parameters
         self.cache_name = next((name for name in CACHE_NAMES if name in arguments), None)
+        self.takes_positions = "position_ids" in arguments
+        self.prompt_tokens = 0
 
-    @torch.inference_mode()
-    def run(self, ids: np.ndarray, capture: Capture, arguments: Mapping[str, Any]) -> Output:
+    def run(self, ids: np.ndarray, capture: Capture, arguments: Mapping[str, Any], trim: bool = False) -> Output:
         """Returns what one forward pass gives. Hooks live only for this call, whatever is raised.
 
         Args:
             ids: The tokens, shaped batch x sequence.
             capture: What to add and to take.
             arguments: Further arguments for the model, such as positions or a cache.
+            trim: Whether the last MLP may skip the places that are not read. No other token depends on it.
         """
         hooks = _Hooks(capture)
-        result = None  # and so it stays if the pass stops early
-        with ExitStack() as registered, suppress(_Enough):
-            for layer in hooks.hooked_layers():
-                registered.enter_context(self.blocks[layer].register_forward_hook(partial(hooks.after_block, layer)))
-            registered.enter_context(self.module.get_output_embeddings().register_forward_pre_hook(hooks.before_head))
-            result = self.module(input_ids=torch.as_tensor(ids, device=self.device), **arguments)
+        head = self.module.get_output_embeddings()
+        with torch.inference_mode(not capture.differentiable), torch.set_grad_enabled(capture.differentiable):
+            result = None  # and so it stays if the pass stops early
+            with ExitStack() as registered, suppress(_Enough):
+                for layer in hooks.hooked_layers():
+                    hook = partial(hooks.after_block, layer)
+                    registered.enter_context(self.blocks[layer].register_forward_hook(hook))
+                registered.enter_context(head.register_forward_pre_hook(hooks.before_head))
+                registered.enter_context(float32_logits(head))
+                registered.enter_context(sdpa_kernel(ATTENTION_KERNELS))
+                registered.enter_context(self._sharing_twins(capture))
+                if trim:
+                    registered.enter_context(self._trimming(capture, hooks.summed_places, ids.size))
+                result = self.module(input_ids=torch.as_tensor(ids, device=self.device), **arguments)
 
-        output = Output(hooks.activations(self.config.hidden_size))
-        if result is not None:
-            output.logprobs = result.logits[0].float().log_softmax(-1)
-            if self.cache_name is not None:
-                output.cache = getattr(result, self.cache_name, None)
+            output = Output(hooks.sums(self.config.hidden_size))
+            if result is not None:
+                output.logprobs = result.logits[0].float().log_softmax(-1)
+                output.offsets = [hooks.offsets[layer] for layer in capture.gradient_layers]
+                if self.cache_name is not None:
+                    output.cache = getattr(result, self.cache_name, None)
         self._check_finite(output)
         return output
+
+    def depth(self, capture: Capture) -> int:
+        """Returns how many layers a pass runs.
+
+        Args:
+            capture: What the pass takes.
+        """
+        return len(self.blocks) if capture.exit_layer is None else capture.exit_layer + 1
+
+    @contextmanager
+    def _sharing_twins(self, capture: Capture) -> Iterator[None]:
+        if capture.twins is None:
+            yield
+            return
+        # The last block is left to the trimming.
+        shared = list(self.blocks)[: min(capture.shared_layers, self.depth(capture) - 1)]
+        parts = (part for block in shared for part in tokenwise_parts(block))
+        with computing_only(Subset.of_twins(capture.twins), parts, self.device):
+            yield
+
+    @contextmanager
+    def _trimming(self, capture: Capture, summed_places: np.ndarray, places: int) -> Iterator[None]:
+        wanted = Subset.of_wanted(np.union1d(summed_places, capture.logits_at), places)
+        with computing_only(wanted, mlp_of(self.blocks[self.depth(capture) - 1]), self.device):
+            yield
 
     def _find_blocks(self) -> nn.ModuleList:
         # The text decoder first: a vision tower may have as many layers.
@@ -177,7 +240,7 @@ class Network:
 
     def _check_finite(self, output: Output) -> None:
         # The softmax spreads a NaN over its whole row, so one column is enough to look at.
-        if not np.isfinite(output.activations).all() or output.logprobs[:, :1].isnan().any():
+        if not np.isfinite(output.sums).all() or output.logprobs[:, :1].isnan().any():
             raise InputError(
                 f"The model computed NaN or infinity in {str(self.dtype).removeprefix('torch.')}. "
                 "Use --dtype bfloat16 or float32, or a smaller steering dose."

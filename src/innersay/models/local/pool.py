@@ -100,6 +100,7 @@ class Pool:
     Attributes:
         actors: The workers that are loading or loaded.
         deaths: How many have died so far.
+        prompt_tokens: How many tokens of prompts they have computed in the shares that they finished.
     """
 
     def __init__(self, checkpoint: Checkpoint, wanted: Ray) -> None:
@@ -110,6 +111,7 @@ class Pool:
         self._source = self._model_source(wanted)
         self.actors: list[Any] = []
         self.deaths = 0
+        self.prompt_tokens = 0
         self._starting: dict[Any, _Task] = {}  # by the reference of each loading
         self._adapters: dict[str, Parcel] = {}  # by digest
         self._fatal: Exception | None = None  # kept, since an audit goes on to its next study
@@ -140,7 +142,7 @@ class Pool:
             reference = self._next_ready(busy)
             task = busy.pop(reference) if reference in busy else self._starting.pop(reference)
             try:
-                finished = self._ray.get(reference)
+                answer = self._ray.get(reference)
             except self._ray.exceptions.RayTaskError as error:  # the worker lives, and its code raised
                 fault = InputError(str(error.cause)) if isinstance(error.cause, InputError) else error
                 if task.share is None:  # the model did not load
@@ -152,6 +154,8 @@ class Pool:
                 self._replace(task.actor, error)
                 continue
             if task.share:
+                finished, prompt_tokens = answer
+                self.prompt_tokens += prompt_tokens
                 yield [(task.share[number], result) for number, result in finished]
 
     def _model_source(self, wanted: Ray) -> str | Parcel:

@@ -1,7 +1,7 @@
 """Text that the model writes, as a reply or as reasoning: one `Decode` job for each prompt, and its tokens as text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from innersay.models.local.adapters import Adapter
@@ -85,7 +85,8 @@ def write_replies(
     for one, seed, intervention in zip(rendered, sampling.seeds, interventions, strict=True):
         # Greedy decoding draws nothing, so all its seeds share one entry in the cache.
         job_seed = seed % 2**63 if sampling.temperature else 0
-        jobs.append(Decode(one.tokens, max_tokens, sampling.temperature, job_seed, stops.sequences, intervention))
+        job = Decode(one.tokens, max_tokens, sampling.temperature, job_seed, stops.sequences, intervention)
+        jobs.append(replace(job, on_device=sampling.temperature > 0 and runner.uses_gpu))
 
     tokenizer = runner.checkpoint.tokenizer
     replies = {index: _as_reply(result, stops, tokenizer) for index, result in runner.run(jobs, adapter)}

@@ -1,7 +1,7 @@
 """The stem path and the plain path: prompts as rows of a batch, on the model's own attention, masks and cache.
 
 With `share`, the stem common to all prompts is computed once and its cache copied to every row. No
-padding ever stands before a real token, so sliding-window and recurrent layers stay exact. Without
+padding ever stands between two real tokens, so sliding-window and recurrent layers stay exact. Without
 `share` this is the plain path: one prompt at a time, the reference for the others.
 """
 
@@ -20,13 +20,19 @@ from innersay.models.local.jobs import (
     PlacedIntervention,
     Read,
     Result,
+    Span,
     Tokens,
     most_new_tokens,
     shared_length,
 )
 from innersay.models.local.limits import Limits
-from innersay.models.local.network import Capture, Network, Output
+from innersay.models.local.network import Capture, Network
 from innersay.models.local.sampling import Row, extend, survivors
+
+# A pass over the weights takes about as long as computing this share of the most tokens that a pass may hold.
+COST_OF_A_PASS = 1 / 32
+# A batch's padding goes through in one pass, which may be this many times the usual size.
+LARGEST_FIRST_PASS = 4
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,8 @@ def read(network: Network, jobs: Sequence[Read], limits: Limits, *, share: bool)
 def decode(network: Network, jobs: Sequence[Decode], limits: Limits, *, share: bool) -> Finished:
     """Yields, after each pass, the results of the jobs that it finished.
 
-    Rows advance in step. A row with a longer prompt is fed the rest of it while the others generate.
+    Rows advance in step. Where prompts differ little in length, a longer one is fed its rest while the others generate.
+    Otherwise that would take many passes, so the shorter ones are padded on the left and the stem is not shared.
 
     Args:
         network: The model.
@@ -71,23 +78,41 @@ def decode(network: Network, jobs: Sequence[Decode], limits: Limits, *, share: b
         stem = _compute_stem(network, jobs, first_needed=min(len(job.tokens) for job in jobs) - 1)
     for batch in _batches(jobs, stem.length, limits, share):
         rows = [Row(index, jobs[index]) for index in batch]
-        cache = _copy_for_rows(network, stem, len(rows))
-        start = stem.length
-        known = len(rows[0].job.tokens)  # every row has its tokens up to here
-        while rows:
-            stop = known
-            if share:
-                most_columns = max(limits.tokens // len(rows), 1)
-                stop = min(known, start + most_columns)
-            cache = _feed(network, rows, cache, start, stop)
-            yield [row.result() for row in rows if row.done]
+        lengths = np.array([len(row.job.tokens) for row in rows])
+        if _padding_is_cheaper(lengths, stem.length, limits):
+            yield from _decode_batch(network, rows, lengths.max() - lengths, _Stem(), limits.tokens)
+        else:
+            yield from _decode_batch(network, rows, np.zeros(len(rows), int), stem, limits.tokens if share else None)
 
-            order = survivors(rows)
-            if 0 < len(order) < len(rows):
-                cache = _select_rows(network, cache, order)
-            rows = [rows[line] for line in order]
-            start = 0 if cache is None else stop  # a model that keeps no cache reads the whole text again
-            known = max(known, stop + 1)
+
+def _padding_is_cheaper(lengths: np.ndarray, stem_length: int, limits: Limits) -> bool:
+    extra_passes = lengths.max() - lengths.min()
+    extra_tokens = (lengths.max() - lengths).sum() + stem_length * len(lengths)
+    return bool(extra_tokens < extra_passes * limits.tokens * COST_OF_A_PASS)
+
+
+def _decode_batch(
+    network: Network, rows: list[Row], padding: np.ndarray, stem: _Stem, most_tokens: int | None
+) -> Finished:
+    """A row's columns are its `padding`, its prompt, and then its reply."""
+    cache = _copy_for_rows(network, stem, len(rows))
+    start = stem.length
+    known = len(rows[0].job.tokens) + int(padding[0])  # every row has its tokens up to this column
+    while rows:
+        stop = known
+        if most_tokens:
+            stop = min(known, start + max(most_tokens // len(rows), 1))
+            stop = max(stop, int(padding.max()) + 1)  # recurrent layers heed the mask only in their first pass
+        cache = _feed(network, rows, padding, cache, (start, stop))
+        yield [row.result() for row in rows if row.done]
+
+        order = survivors(rows)
+        if 0 < len(order) < len(rows):
+            cache = _select_rows(network, cache, order)
+        rows = [rows[line] for line in order]
+        padding = padding[order]
+        start = 0 if cache is None else stop  # a model that keeps no cache reads the whole text again
+        known = max(known, stop + 1)
 
 
 def _first_position_read(job: Read) -> int:
@@ -105,6 +130,7 @@ def _compute_stem(network: Network, jobs: Sequence[Job], first_needed: int) -> _
     if length < 2 or len(jobs) < 2:
         return _Stem()
     output = network.run(np.array([prompts[0][:length]]), Capture(whole=True), {"use_cache": True})
+    network.prompt_tokens += length
     return _Stem(length, output.cache)
 
 
@@ -112,18 +138,19 @@ def _batches(jobs: Sequence[Job], stem_length: int, limits: Limits, share: bool)
     """Yields the jobs' indices in batches, from the shortest prompt to the longest."""
     batch: list[int] = []
     for index in sorted(range(len(jobs)), key=lambda i: len(jobs[i].tokens)):
-        may_join = share and _fits(jobs[index], len(batch) + 1, stem_length, limits)
-        if batch and not may_join:
+        if batch and not (share and _fits(jobs[batch[0]], jobs[index], len(batch) + 1, stem_length, limits)):
             yield batch
             batch = []
         batch.append(index)
     yield batch
 
 
-def _fits(longest: Job, rows: int, stem_length: int, limits: Limits) -> bool:
-    """Returns whether so many rows, each as long as this job, stay within the limits."""
+def _fits(shortest: Job, longest: Job, rows: int, stem_length: int, limits: Limits) -> bool:
+    """Returns whether so many rows, each as long as the longest, stay within the limits."""
     stored_a_row = len(longest.tokens) + most_new_tokens(longest)
-    computed_a_row = 1 if isinstance(longest, Decode) else len(longest.tokens) - stem_length
+    computed_a_row: float = len(longest.tokens) - stem_length
+    if isinstance(longest, Decode):
+        computed_a_row = max((len(longest.tokens) - len(shortest.tokens)) / LARGEST_FIRST_PASS, 1)
     return rows * stored_a_row <= limits.stored_tokens and rows * computed_a_row <= limits.tokens
 
 
@@ -131,40 +158,51 @@ def _read_batch(network: Network, jobs: Sequence[Read], stem: _Stem, layers: Seq
     length = len(jobs[-1].tokens)  # the last is the longest
     ids = np.array([_padded(job.tokens, length)[stem.length :] for job in jobs])
     offsets = [_offset(line, stem.length, length) for line in range(len(jobs))]
-    read_at: set[int] = set()
-    logits_at: set[int] = set()
-    for job, offset in zip(jobs, offsets, strict=True):
-        for start, stop in job.spans:
-            read_at.update(range(offset + start, offset + stop))
-        logits_at.update(offset + position for position, _ in job.targets)
-
-    capture = Capture(_interventions(jobs, stem.length, length), layers, sorted(read_at), sorted(logits_at))
+    sums = [offset + np.arange(*span) for job, offset in zip(jobs, offsets, strict=True) for span in job.spans]
+    logits_at = {offset + position for job, offset in zip(jobs, offsets, strict=True) for position, _ in job.targets}
+    interventions = _interventions(jobs, stem.length, length, padding=np.zeros(len(jobs), int))
+    capture = Capture(interventions, layers, sums, sorted(logits_at))
     cache = _copy_for_rows(network, stem, len(jobs))
     output = network.run(ids, capture, {"use_cache": cache is not None, **_cache_argument(network, cache)})
-    return [_result(job, offset, capture, output) for job, offset in zip(jobs, offsets, strict=True)]
+    network.prompt_tokens += ids.size
+
+    results = []
+    own_sums = np.split(output.sums, np.cumsum([len(job.spans) for job in jobs])[:-1])
+    for job, offset, summed in zip(jobs, offsets, own_sums, strict=True):
+        lines = np.searchsorted(capture.logits_at, [offset + position for position, _ in job.targets]).tolist()
+        result = {"logprobs": output.logprobs[lines, [token for _, token in job.targets]].cpu().numpy()}
+        if job.spans:
+            lengths = np.diff(job.spans).astype(np.float32)
+            result["activations"] = summed[:, np.searchsorted(layers, job.layers)] / lengths[..., None]
+        results.append(result)
+    return results
 
 
-def _result(job: Read, offset: int, capture: Capture, output: Output) -> Result:
-    """Picks one job's part out of its batch's output."""
-    lines = np.searchsorted(capture.logits_at, [offset + position for position, _ in job.targets]).tolist()
-    tokens = [token for _, token in job.targets]
-    result = {"logprobs": output.logprobs[lines, tokens].cpu().numpy()}
-    if job.spans:
-        bounds = np.searchsorted(capture.read_at, np.add(job.spans, offset))
-        means = np.stack([output.activations[start:stop].mean(0) for start, stop in bounds])
-        result["activations"] = means[:, np.searchsorted(capture.layers, job.layers)]
-    return result
-
-
-def _feed(network: Network, rows: Sequence[Row], cache: Any, start: int, stop: int) -> Any:
-    """Runs the positions start to stop, extends the rows that are past their prompts, and returns the new cache."""
-    ids = np.array([(*row.job.tokens, *row.tokens)[start:stop] for row in rows])
-    ready = [line for line, row in enumerate(rows) if len(row.job.tokens) <= stop]
+def _feed(network: Network, rows: Sequence[Row], padding: np.ndarray, cache: Any, columns: Span) -> Any:
+    """Runs some columns, extends the rows that are past their prompts, and returns the new cache."""
+    start, stop = columns
+    texts = [(0,) * pad + row.job.tokens + tuple(row.tokens) for row, pad in zip(rows, padding, strict=True)]
+    ids = np.array([text[start:stop] for text in texts])
+    prompt_ends = padding + [len(row.job.tokens) for row in rows]
+    network.prompt_tokens += int((prompt_ends.clip(start, stop) - start).sum())
+    ready = np.flatnonzero(prompt_ends <= stop).tolist()
     last_places = [_offset(line, start, stop) + stop - 1 for line in ready]
-    capture = Capture(_interventions([row.job for row in rows], start, stop), logits_at=last_places, whole=True)
-    output = network.run(ids, capture, {"use_cache": True, **_cache_argument(network, cache)})
+    interventions = _interventions([row.job for row in rows], start, stop, padding)
+    arguments = {"use_cache": True, **_cache_argument(network, cache), **_padding_arguments(network, padding, columns)}
+    output = network.run(ids, Capture(interventions, logits_at=last_places, whole=True), arguments)
     extend([rows[line] for line in ready], output.logprobs)
     return output.cache
+
+
+def _padding_arguments(network: Network, padding: np.ndarray, columns: Span) -> dict[str, Any]:
+    if not padding.any():
+        return {}
+    start, stop = columns
+    positions = torch.as_tensor(np.arange(stop) - padding[:, None], device=network.device)
+    arguments = {"attention_mask": (positions >= 0).long()}
+    if network.takes_positions:
+        arguments["position_ids"] = positions[:, start:].clamp(min=0)
+    return arguments
 
 
 def _padded(tokens: Tokens, length: int) -> Tokens:
@@ -176,13 +214,14 @@ def _offset(line: int, start: int, stop: int) -> int:
     return line * (stop - start) - start
 
 
-def _interventions(jobs: Sequence[Job], start: int, stop: int) -> list[PlacedIntervention]:
-    """Returns the steered places of a batch whose columns are the positions start to stop."""
+def _interventions(jobs: Sequence[Job], start: int, stop: int, padding: np.ndarray) -> list[PlacedIntervention]:
+    """Returns the steered places of a pass over the columns start to stop."""
     placed = []
     for line, job in enumerate(jobs):
         intervention = job.intervention
         if intervention:
-            positions = np.arange(max(intervention.start, start), min(intervention.stop, stop))
+            pad = int(padding[line])
+            positions = np.arange(max(intervention.start + pad, start), min(intervention.stop + pad, stop))
             placed.append(PlacedIntervention(intervention, _offset(line, start, stop) + positions))
     return placed
 

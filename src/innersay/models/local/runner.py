@@ -19,7 +19,6 @@ from innersay.models.local.checkpoint import Checkpoint, load_weights
 from innersay.models.local.engine import Engine
 from innersay.models.local.jobs import IndexedResult, Job, Result, describe
 from innersay.models.local.pool import Pool
-from innersay.models.local.tree import build_tree
 from innersay.models.types import Ray
 
 
@@ -42,6 +41,13 @@ class Runner:
         self.cache = cache
         self.ray = ray
         self.usage: Counter[str] = Counter()
+
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether the jobs are computed on a GPU, here or by the workers."""
+        if self.ray and self.ray.gpus is not None:
+            return self.ray.gpus > 0
+        return self.checkpoint.device != "cpu"
 
     @cached_property
     def engine(self) -> Engine:
@@ -66,7 +72,9 @@ class Runner:
             adapter: The adapter that the model wears for them, if any.
         """
         adapter_digest = adapter.digest if adapter else None
-        model = (self.checkpoint.source, self.checkpoint.revision, self.checkpoint.dtype, adapter_digest)
+        model = [self.checkpoint.source, self.checkpoint.revision, self.checkpoint.dtype, adapter_digest]
+        if self.checkpoint.dtype != "float32":  # entries without this have rounded logits
+            model.append("float32 logits")
         missing: dict[str, list[int]] = {}  # from a cache key to the indices of the jobs that have it
         for index, job in enumerate(jobs):
             key = digest(model, describe(job))
@@ -86,12 +94,14 @@ class Runner:
         workers = self.workers  # the weights load here, before the progress bar opens
         keys = list(missing)
         distinct = [jobs[indices[0]] for indices in missing.values()]
-        self.usage["prompt tokens computed"] += len(build_tree(distinct))
+        counted = workers.prompt_tokens
         with progress.bar(len(keys), "Running the model") as advance:
             for batch in workers.run(distinct, adapter):
                 if self.cache and batch:
                     entries = ((keys[number], _as_bytes(result)) for number, result in batch)
                     self.cache.put(self.checkpoint.name, entries)
+                self.usage["prompt tokens computed"] += workers.prompt_tokens - counted
+                counted = workers.prompt_tokens
                 self.usage["computed"] += len(batch)
                 self.usage["tokens written"] += sum(len(result.get("tokens", ())) for _, result in batch)
                 advance(len(batch))

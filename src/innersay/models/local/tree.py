@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from innersay.models.local.jobs import Intervention, Job, PlacedIntervention, shared_length
+from innersay.models.local.prefixes import extended
 
 # A symbol holds a token in its low bits, and above them the number of its intervention, from 1.
 TOKEN_BITS = 32
@@ -19,6 +20,8 @@ class Tree:
     Attributes:
         tokens: Each node's token.
         positions: Each node's position in its prompts.
+        parents: Each node's parent, or -1 for a first token.
+        steered: Whether each node or one of its ancestors is steered.
         end: For each node, the first node after all its descendants.
         intervention_at: For each node, an index into `interventions`, or -1 where it is not steered.
         interventions: The jobs' distinct interventions.
@@ -27,6 +30,8 @@ class Tree:
 
     tokens: np.ndarray
     positions: np.ndarray
+    parents: np.ndarray
+    steered: np.ndarray
     end: np.ndarray
     intervention_at: np.ndarray
     interventions: tuple[Intervention, ...]
@@ -35,14 +40,29 @@ class Tree:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def interventions_between(self, start: int, stop: int) -> list[PlacedIntervention]:
-        """Returns the interventions on a range of nodes, with their places counted from its start.
+    @property
+    def shared_layers(self) -> int:
+        """How many first layers compute the same for a token whatever its steering, which acts on their output."""
+        return min((min(intervention.vectors) + 1 for intervention in self.interventions), default=0)
+
+    def prefixes(self, root: bytes) -> list[bytes]:
+        """Returns, for each node, a digest of the tokens up to it.
 
         Args:
-            start: The first node.
-            stop: The node after the last.
+            root: The digest of no tokens.
         """
-        indices = self.intervention_at[start:stop]
+        digests: list[bytes] = []
+        for parent, token in zip(self.parents.tolist(), self.tokens.tolist(), strict=True):
+            digests.append(extended(digests[parent] if parent >= 0 else root, token))
+        return digests
+
+    def interventions_on(self, nodes: np.ndarray) -> list[PlacedIntervention]:
+        """Returns the interventions on some nodes, with their places counted among those nodes.
+
+        Args:
+            nodes: The nodes of one pass.
+        """
+        indices = self.intervention_at[nodes]
         return [
             PlacedIntervention(self.interventions[index], np.flatnonzero(indices == index))
             for index in np.unique(indices)
@@ -63,6 +83,8 @@ def build_tree(jobs: Sequence[Job]) -> Tree:
     # In sorted order, each job leaves the path of the one before at some node, and adds new nodes from there.
     new_symbols = []
     new_positions = []
+    new_parents = []
+    new_steered = []
     closed = []  # the nodes that a job left behind, each time with the size of the tree by then
     paths = {}
     previous = np.empty(0, np.int64)
@@ -77,6 +99,8 @@ def build_tree(jobs: Sequence[Job]) -> Tree:
         paths[index] = path
         new_symbols.append(row[shared:])
         new_positions.append(np.arange(shared, len(row)))
+        new_parents.append(np.concatenate([[-1], path])[shared:-1])
+        new_steered.append(np.logical_or.accumulate(row > TOKEN_MASK)[shared:])
         previous = row
         size += added
 
@@ -87,6 +111,8 @@ def build_tree(jobs: Sequence[Job]) -> Tree:
     return Tree(
         tokens=node_symbols & TOKEN_MASK,
         positions=np.concatenate(new_positions),
+        parents=np.concatenate(new_parents),
+        steered=np.concatenate(new_steered),
         end=end,
         intervention_at=(node_symbols >> TOKEN_BITS) - 1,
         interventions=tuple(interventions.values()),

@@ -86,8 +86,8 @@ class Worker:
         name = source if isinstance(source, str) else str(self._unpacked(source))
         self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
 
-    def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> list[IndexedResult]:
-        """Returns each job's index and result, in any order.
+    def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> tuple[list[IndexedResult], int]:
+        """Returns each job's index and result, in any order, and how many tokens of prompts were computed.
 
         Args:
             jobs: Jobs that are all of one kind.
@@ -96,7 +96,9 @@ class Worker:
         adapter = None
         if sent is not None:
             adapter = Adapter(sent.name, self._unpacked(sent.parcel), sent.parcel.digest)
-        return [finished for batch in self._engine.run(jobs, adapter) for finished in batch]
+        counted = self._engine.prompt_tokens
+        results = [finished for batch in self._engine.run(jobs, adapter) for finished in batch]
+        return results, self._engine.prompt_tokens - counted
 
     def close(self) -> None:
         """Deletes the files that the worker was sent."""
