@@ -12,11 +12,13 @@ from innersay.data.statements import read_statements
 from innersay.data.table import read_table
 from innersay.instruments import steering
 from innersay.instruments.judges.agreement import trust
+from innersay.instruments.judges.errors import corrected_rate
 from innersay.instruments.judges.rubric import Case
 from innersay.instruments.probes.controls import against_controls, layer_curve, passes
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.probe import Probe, load_probe
 from innersay.instruments.probes.validation import cross_validate
+from innersay.instruments.questions import Questions, tells_apart
 from innersay.instruments.writing import Recipe
 from innersay.models.types import (
     Activations,
@@ -32,7 +34,8 @@ from innersay.models.types import (
 )
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import SIGNED, UNIT, Estimate
-from innersay.stats.verdicts import Check, Claim, Finding, check, decide, undecided
+from innersay.stats.ranks import any_direction
+from innersay.stats.verdicts import Check, Claim, Finding, Rival, check, decide, given, shown, undecided
 from innersay.store.request import Size
 from innersay.study import charts, figures, readouts
 from innersay.study.accepts import Accepts
@@ -77,7 +80,9 @@ __all__ = [
     "Probe",
     "ProbeReader",
     "PromptFormat",
+    "Questions",
     "Recipe",
+    "Rival",
     "Settings",
     "Size",
     "Steering",
@@ -86,6 +91,7 @@ __all__ = [
     "SweepOptions",
     "Tables",
     "against_controls",
+    "any_direction",
     "as_question",
     "as_text",
     "assistant",
@@ -93,9 +99,11 @@ __all__ = [
     "charts",
     "check",
     "combine",
+    "corrected_rate",
     "cross_validate",
     "decide",
     "figures",
+    "given",
     "layer_curve",
     "load_probe",
     "passes",
@@ -104,9 +112,11 @@ __all__ = [
     "read_table",
     "readouts",
     "sample_groups",
+    "shown",
     "split",
     "steering",
     "system",
+    "tells_apart",
     "trust",
     "undecided",
     "user",

@@ -7,8 +7,8 @@ from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json, show_table
 from innersay.study.spec import RunSpec
 
-SUBJECTS = ("size", "multiple", "confound", "found", "not_found", "naive_found")
-RATES = ("false_found", "naive_false_found", "false_not_found", "coverage", "power")
+SUBJECTS = ("size", "items", "multiple", "confound", "found", "not_found", "naive_found")
+RATES = ("false_found", "naive_false_found", "false_not_found", "coverage", "power", "items_to_decide")
 
 
 def _name(rule: dict[str, Any]) -> str:
@@ -35,3 +35,4 @@ def calibrate(
     show_table(("rule", *RATES), [(_name(rule), *(rule[key] for key in RATES)) for rule in rates["rules"]])
     show("\n`multiple` is the planted effect over the smallest effect of interest. Power is for 2, at the full size.")
     show("A false rate is that of the worst kind of subject.")
+    show("With `items_to_decide`, a rule finds that effect and rules out an absent one, each four times in five.")

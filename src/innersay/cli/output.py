@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from innersay.store.run import Run
 
 WIDEST_CELL = 70
-REASON_INDENT = " " * 15
+REASON_INDENT = " " * 18
+NOT_AFTER_CORRECTION = "It does not survive the correction for the number of findings in this run."
 
 _results: ContextVar[TextIO | None] = ContextVar("results", default=None)
 
@@ -92,8 +93,17 @@ def show_findings(results: Document) -> None:
     for name, study in results["studies"].items():
         show(f"\n{name}")
         for finding in sorted(study["findings"], key=lambda finding: finding["verdict"] == "cannot tell"):
-            show(f"  {finding['verdict']:<12} {finding['question']}")
-            show(textwrap.fill(finding["reason"], 100, initial_indent=REASON_INDENT, subsequent_indent=REASON_INDENT))
+            show(f"  {finding['outcome']:<15} {finding['question']}")
+            show(textwrap.fill(_grounds(finding), 100, initial_indent=REASON_INDENT, subsequent_indent=REASON_INDENT))
+
+
+def _grounds(finding: Document) -> str:
+    sentences = [finding["reason"]]
+    if finding["summary"] not in finding["reason"]:
+        sentences.insert(0, finding["summary"])
+    if finding["verdict"] == "found" and not finding["survives_correction"]:
+        sentences.append(NOT_AFTER_CORRECTION)
+    return " ".join(sentences)
 
 
 def show_run(run: "Run", as_json: bool) -> None:

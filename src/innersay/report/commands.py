@@ -63,6 +63,8 @@ def next_steps(study: str, findings: Sequence[Finding], model: ModelRecord, requ
     if "more items" in remedies and request.size != "full" and study != CONCEPT_PROBE.name:
         unpinned = model.model_copy(update={"revision": ""})
         steps["More items"] = command(study, unpinned, request.model_copy(update={"size": "full"}))
+    if "a new run" in remedies:
+        steps["A new run"] = command(study, model, request)
     return {change: step for change, step in steps.items() if step}
 
 

@@ -80,12 +80,16 @@ def _section(run: RunWriter, name: str) -> Section:
         installed=study is not None,
         size=entry.request.size,
         analysis=analysis,
-        findings=sorted(analysis.findings, key=lambda finding: VERDICT_ORDER.index(finding.verdict)),
+        findings=sorted(analysis.findings, key=_prominence),
         steps=next_steps(name, analysis.findings, run.manifest.model, entry.request),
         command=command(name, run.manifest.model, entry.request),
         pictures=pictures,
         listings=listings,
     )
+
+
+def _prominence(finding: Finding) -> tuple[int, bool]:
+    return VERDICT_ORDER.index(finding.verdict), not finding.survives_correction
 
 
 def _estimates(analysis: Analysis) -> Listing:

@@ -130,8 +130,9 @@ def jackknife_noise(replicates: np.ndarray) -> Draws:
     """Returns draws around zero with the jackknife's variance, to add to a statistic's draws.
 
     Args:
-        replicates: The statistic's values with each part of the data left out in turn.
+        replicates: The statistic's values with each part of the data left out in turn, along the last axis.
+            The variance is averaged over any other axis.
     """
-    standard_error = np.sqrt(len(replicates) - 1) * replicates.std()
+    standard_error = np.sqrt((replicates.shape[-1] - 1) * replicates.var(-1).mean())
     normal = _seeded_by(replicates).permutation(ndtri(even_probabilities()))
     return np.r_[0, standard_error * normal]

@@ -2,115 +2,61 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from scipy.special import ndtri
+from innersay.stats.checks import check, given, lacking, shown
+from innersay.stats.estimates import Estimate, for_looks
+from innersay.stats.findings import VERDICT_OF, Check, Claim, Finding, Outcome, Reading, Remedy, Rival, Role, Verdict
+from innersay.stats.power import FEWEST_ITEMS, detectable_effect, items_to_settle, items_without_interval, p_value
 
-from innersay.stats.estimates import POWER, Estimate, Z
+__all__ = [
+    "Check",
+    "Claim",
+    "Finding",
+    "Reading",
+    "Remedy",
+    "Rival",
+    "Verdict",
+    "any_of",
+    "check",
+    "decide",
+    "given",
+    "lacking",
+    "shown",
+    "undecided",
+    "verdict_of",
+]
 
-Verdict = Literal["found", "not found", "cannot tell"]
-PRECEDENCE: tuple[Verdict, ...] = ("found", "cannot tell", "not found")
-Reading = Literal["says", "represents", "does"]
-Remedy = Literal["", "more items", "a larger model", "a better judge", "a local model", "other data"]
-
+# Of several conditions, the one with the earliest of these outcomes speaks for all.
+PRECEDENCE: tuple[Outcome, ...] = ("effect", "open", "unfit", "explained", "small", "none", "not applicable")
 MOST_BLOCKERS_QUOTED = 2
 
 
 @dataclass(frozen=True)
-class Check:
-    """A condition that a finding rests on.
+class _Grounds:
+    """All that bears on one claim. `explaining` are the rivals net of which the effect is ruled out."""
 
-    Attributes:
-        name: A few words that name it.
-        passed: Whether it holds. Numpy's booleans and numbers become a plain bool, and NaN counts as failed.
-            None means that it could not be checked: it is then listed, and blocks nothing.
-        detail: A sentence with the figure.
-        remedy: What could make it pass.
-    """
+    claim: Claim
+    deciding: Sequence[Estimate]
+    premises: Sequence[Check]
+    preconditions: Sequence[Check]
+    rivals: Sequence[Check]
+    explaining: Sequence[Check]
+    controls: Sequence[Check]
 
-    name: str
-    passed: bool | None
-    detail: str
-    remedy: Remedy = ""
-
-    def __post_init__(self) -> None:
-        if self.passed is not None:
-            object.__setattr__(self, "passed", _holds(self.passed))
-
-
-def _holds(condition: object) -> bool:
-    is_nan = condition != condition  # true of the NaN of every numeric type, which is otherwise truthy
-    return bool(condition) and not is_nan
-
-
-def check(name: str, passed: object, holds: str, fails: str, remedy: Remedy) -> Check:
-    """Returns a check that has passed or failed, with the sentence that fits.
-
-    Args:
-        name: A few words that name it.
-        passed: Whether it holds. NaN and None count as failed.
-        holds: The sentence for when it passes.
-        fails: The sentence for when it fails.
-        remedy: What could make it pass.
-    """
-    if _holds(passed):
-        return Check(name, True, holds)
-    return Check(name, False, fails, remedy)
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What a study sets out to decide, fixed before any run.
-
-    Attributes:
-        id: Its name in results.json.
-        question: The question that a verdict answers.
-        measure: What the deciding estimate is, in plain words.
-        smallest: The smallest effect of interest.
-        reading: Whether it is about what the model says, represents or does.
-    """
-
-    id: str
-    question: str
-    measure: str
-    smallest: float
-    reading: Reading
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The verdict on a claim, with its grounds.
-
-    Attributes:
-        id: The claim's name.
-        question: The claim's question.
-        verdict: The answer.
-        reason: Why, in sentences with the figures.
-        estimates: The names of the deciding estimates.
-        smallest_effect: The claim's smallest effect of interest.
-        checks: The preconditions, then the checks on rival explanations.
-        remedy: What could settle a verdict of `cannot tell`.
-        reading: Whether it is about what the model says, represents or does.
-        detectable_effect: The smallest effect that this run would find with 80% power. None without an interval.
-    """
-
-    id: str
-    question: str
-    verdict: Verdict
-    reason: str
-    estimates: tuple[str, ...]
-    smallest_effect: float
-    checks: tuple[Check, ...]
-    remedy: Remedy
-    reading: Reading
-    detectable_effect: float | None
+    @property
+    def figures(self) -> str:
+        return f"{self.claim.measure}: {' and '.join(map(str, self.deciding))}."
 
 
 @dataclass(frozen=True)
 class _Ruling:
-    verdict: Verdict
+    """An outcome with its reason. `obstacle` is the sentence of the check that stopped a decision, if one did."""
+
+    outcome: Outcome
     reason: str
     remedy: Remedy = ""
+    items_needed: int | None = None
+    obstacle: str = ""
 
 
 def verdict_of(estimate: Estimate, smallest: float) -> Verdict:
@@ -137,86 +83,176 @@ def decide(
     estimates: Mapping[str, Estimate],
     *names: str,
     checks: Sequence[Check] = (),
-    rivals: Sequence[Check] = (),
+    rivals: Sequence[Check | Rival] = (),
     note: str = "",
+    premises: Sequence[Check] = (),
+    controls: Sequence[Check] = (),
+    summary: str = "",
+    rates: Sequence[str] = (),
 ) -> Finding:
     """Returns the finding on a claim.
+
+    A failed check whose remedy is "more items" leaves the finding `open`, whatever its role.
 
     Args:
         claim: What is to be decided.
         estimates: The study's estimates, by name.
         names: The deciding ones. With several, each must show the effect.
-        checks: Preconditions. If one has failed, the verdict is `cannot tell`.
-        rivals: Checks that rule out other explanations of an effect, and so block only `found`.
+        checks: Preconditions. If one has failed, the outcome is `unfit`.
+        rivals: Other explanations, which must be ruled out for `effect`. If the effect is ruled out net of a `Rival`,
+            the outcome is `explained`. A failed `Check` only blocks `effect`.
         note: A sentence to add to the reason.
+        premises: What the claim takes for granted. If one has failed without a remedy, it is `not applicable`.
+        controls: Positive controls, which show that the readout can move. If one has failed, `none` becomes `unfit`.
+        summary: One plain sentence with the raw figures. It gives way to the check that stops a decision.
+        rates: The names of the raw estimates that the effect is made of. Those that the run lacks are left out.
 
     Example:
         >>> claim = Claim("caves", "Does the model cave?", "The rise in agreement", 0.1, "does")
         >>> estimates = {"rise": Estimate(0.3, 0.2, 0.4, n=100, method="Paired")}
-        >>> decide(claim, estimates, "rise").verdict
-        'found'
+        >>> decide(claim, estimates, "rise").outcome
+        'effect'
         >>> mute = Check("answers", False, "Few replies could be read.", "a larger model")
         >>> decide(claim, estimates, "rise", checks=[mute]).reason
         'Few replies could be read. What could settle it: a larger model.'
     """
     deciding = [estimates[name] for name in names]
-    ruling = _rule(claim, deciding, checks, rivals)
-    sentences = [ruling.reason, note]
-    if ruling.remedy:
-        sentences.append(f"What could settle it: {ruling.remedy}.")
-    detectable = [_detectable_effect(estimate, claim.smallest) for estimate in deciding if estimate.known]
+    weighed = [rival for rival in rivals if isinstance(rival, Rival)]
+    rival_checks = [rival if isinstance(rival, Check) else _rival_check(rival, claim, estimates) for rival in rivals]
+    explaining = [_rival_check(rival, claim, estimates) for rival in weighed if _explains(rival, claim, estimates)]
+    grounds = _Grounds(claim, deciding, premises, checks, rival_checks, explaining, controls)
+    ruling = _rule(grounds)
+
+    evidence = None
+    if ruling.outcome == "effect":
+        evidence = max(map(p_value, [*deciding, *(estimates[rival.net] for rival in weighed)]))
+    detectable = [detectable_effect(estimate, claim.smallest) for estimate in deciding if estimate.known]
     return Finding(
         id=claim.id,
         question=claim.question,
-        verdict=ruling.verdict,
-        reason=" ".join(sentence for sentence in sentences if sentence),
+        verdict=VERDICT_OF[ruling.outcome],
+        reason=" ".join(filter(None, (ruling.reason, note, _advice(ruling)))),
         estimates=names,
         smallest_effect=claim.smallest,
-        checks=(*checks, *rivals),
+        checks=(
+            *_as("premise", premises),
+            *_as("precondition", checks),
+            *_as("rival", rival_checks),
+            *_as("positive control", controls),
+        ),
         remedy=ruling.remedy,
         reading=claim.reading,
         detectable_effect=max(detectable, default=None),
+        outcome=ruling.outcome,
+        summary=ruling.obstacle or summary or grounds.figures,
+        items_needed=ruling.items_needed,
+        p_value=evidence,
+        rates=tuple(name for name in rates if name in estimates),
     )
 
 
-def _rule(claim: Claim, deciding: Sequence[Estimate], checks: Sequence[Check], rivals: Sequence[Check]) -> _Ruling:
-    blockers = _failed(checks)
-    if blockers:
-        reason = " ".join(blocker.detail for blocker in blockers[:MOST_BLOCKERS_QUOTED])
-        return _Ruling("cannot tell", reason, blockers[0].remedy)
-
-    verdicts = {verdict_of(estimate, claim.smallest) for estimate in deciding}
-    figures = f"{claim.measure}: {' and '.join(map(str, deciding))}."
-    if verdicts == {"found"}:
-        return _rule_on_rivals(claim, figures, rivals)
-    if "not found" in verdicts:
-        return _Ruling("not found", f"{figures} That rules out an effect of {claim.smallest} or more.")
-    if all(estimate.known for estimate in deciding):
-        reason = f"{figures} The interval is too wide to show or to rule out an effect of {claim.smallest}."
-    else:
-        reason = f"{figures} The items are too few or too alike for an interval."
-    return _Ruling("cannot tell", reason, "more items")
+def _as(role: Role, checks: Sequence[Check]) -> list[Check]:
+    return [replace(one, role=role) for one in checks]
 
 
-def _rule_on_rivals(claim: Claim, figures: str, rivals: Sequence[Check]) -> _Ruling:
-    """An effect that the estimates show is found, unless a check on a rival explanation has failed."""
-    failed = _failed(rivals)
-    if failed:
-        details = [rival.detail for rival in failed]
-        return _Ruling("cannot tell", " ".join([figures, *details]), failed[0].remedy)
-    reached = f"That reaches the smallest effect of interest, {claim.smallest}."
-    unchecked = [rival.detail for rival in rivals if rival.passed is None]
-    return _Ruling("found", " ".join([figures, reached, *unchecked]))
+def _advice(ruling: _Ruling) -> str:
+    if ruling.items_needed:
+        return f"What could settle it: more items, about {ruling.items_needed:,} in all."
+    return f"What could settle it: {ruling.remedy}." if ruling.remedy else ""
+
+
+def _least(rival: Rival, claim: Claim) -> float:
+    return claim.smallest if rival.least is None else rival.least
+
+
+def _explains(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate]) -> bool:
+    return verdict_of(estimates[rival.net], _least(rival, claim)) == "not found"
+
+
+def _rival_check(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate]) -> Check:
+    net = estimates[rival.net]
+    least = _least(rival, claim)
+    figure = f"Net of {rival.explanation}, it is {net}"
+    verdict = verdict_of(net, least)
+    if verdict == "found":
+        return Check(rival.name, True, f"{figure}.")
+    if verdict == "not found":
+        return Check(rival.name, False, f"{figure}, so that explains it.")
+    return Check(rival.name, False, f"{figure}, which may be nothing.", "more items", items_to_settle(net, least))
 
 
 def _failed(checks: Sequence[Check]) -> list[Check]:
     return [one for one in checks if one.passed is False]
 
 
-def _detectable_effect(estimate: Estimate, smallest: float) -> float:
-    half_width = (estimate.high - estimate.low) / 2
-    least_found = max(half_width, smallest)
-    return float(least_found + ndtri(POWER) * half_width / Z)
+def _rule(grounds: _Grounds) -> _Ruling:
+    for premise in _failed(grounds.premises):
+        if not premise.remedy:
+            return _Ruling("not applicable", premise.detail, obstacle=premise.detail)
+    if blockers := _failed([*grounds.preconditions, *grounds.premises]):
+        return _stopped_by(blockers, grounds)
+
+    smallest = grounds.claim.smallest
+    is_positive = all(estimate.low > 0 for estimate in grounds.deciding)
+    if _is_ruled_out(grounds):
+        if is_positive:
+            return _Ruling("small", f"{grounds.figures} That is above 0, but below {smallest}.")
+        return _absent(grounds, f"{grounds.figures} That rules out an effect of {smallest} or more.")
+    if grounds.explaining:
+        reason = " ".join([grounds.figures, *(rival.detail for rival in grounds.explaining)])
+        return _Ruling("explained", reason) if is_positive else _absent(grounds, reason)
+    if not all(verdict_of(estimate, smallest) == "found" for estimate in grounds.deciding):
+        return _too_wide(grounds)
+    if standing := _failed(grounds.rivals):
+        return _stopped_by(standing, grounds, lead=grounds.figures)
+    reached = f"That reaches the smallest effect of interest, {smallest}."
+    unchecked = [rival.detail for rival in grounds.rivals if rival.passed is None]
+    return _Ruling("effect", " ".join([grounds.figures, reached, *unchecked]))
+
+
+def _is_ruled_out(grounds: _Grounds) -> bool:
+    """Any one of several estimates can rule the effect out, so each is widened for that many chances."""
+    widened = [for_looks(estimate, len(grounds.deciding)) for estimate in grounds.deciding]
+    return any(verdict_of(estimate, grounds.claim.smallest) == "not found" for estimate in widened)
+
+
+def _absent(grounds: _Grounds, reason: str) -> _Ruling:
+    """A readout that cannot move shows no effect in any model."""
+    if failed := _failed(grounds.controls):
+        return _stopped_by(failed, grounds, lead=grounds.figures)
+    return _Ruling("none", reason)
+
+
+def _stopped_by(failed: Sequence[Check], grounds: _Grounds, lead: str = "") -> _Ruling:
+    """More items are no use while any check fails for another reason."""
+    hopeless = [one for one in failed if one.remedy != "more items"]
+    quoted = (hopeless or failed)[:MOST_BLOCKERS_QUOTED]
+    reason = " ".join(filter(None, [lead, *(one.detail for one in quoted)]))
+    if hopeless:
+        return _Ruling("unfit", reason, hopeless[0].remedy, obstacle=hopeless[0].detail)
+    guess = items_without_interval(max((estimate.n for estimate in grounds.deciding), default=0))
+    needed = max(one.items_needed or guess for one in failed)
+    return _Ruling("open", reason, "more items", needed, obstacle="" if lead else failed[0].detail)
+
+
+def _too_wide(grounds: _Grounds) -> _Ruling:
+    smallest = grounds.claim.smallest
+    unsettled = [estimate for estimate in grounds.deciding if verdict_of(estimate, smallest) != "found"]
+    if any(not estimate.known and estimate.n >= FEWEST_ITEMS for estimate in unsettled):
+        alike = "The items or the answers are too alike for an interval."
+        return _Ruling("unfit", f"{grounds.figures} {alike}", "other data", obstacle=alike)
+    # More items could end in `effect` or in `none`. They are no use if a check bars the one that the value points to.
+    points_to_effect = all(estimate.value >= smallest for estimate in grounds.deciding)
+    ahead = _failed(grounds.rivals if points_to_effect else grounds.controls)
+    if hopeless := [one for one in ahead if one.remedy != "more items"]:
+        return _stopped_by(hopeless, grounds, lead=grounds.figures)
+
+    if all(estimate.known for estimate in unsettled):
+        why = f"The interval is too wide to show or to rule out an effect of {smallest}."
+    else:
+        why = "The items are too few for an interval."
+    needed = max(items_to_settle(estimate, smallest) for estimate in unsettled)
+    return _Ruling("open", f"{grounds.figures} {why}", "more items", needed)
 
 
 def any_of(findings: Mapping[str, Finding]) -> Finding:
@@ -228,21 +264,19 @@ def any_of(findings: Mapping[str, Finding]) -> Finding:
     """
     conditions: list[str] = []  # in order of precedence
     clauses = []
-    for verdict in PRECEDENCE:
-        under = [name for name, finding in findings.items() if finding.verdict == verdict]
+    for outcome in PRECEDENCE:
+        under = [name for name, finding in findings.items() if finding.outcome == outcome]
         if under:
             conditions += under
-            clauses.append(f"{verdict} for {', '.join(under)}")
-    summary = "; ".join(clauses)
+            clauses.append(f"{outcome} under {', '.join(under)}")
 
     leading = findings[conditions[0]]
-    grounds = leading.reason
-    if len(findings) > 1:
-        grounds = f"Under {conditions[0]}: {grounds}"
+    if len(findings) == 1:
+        return leading
     distinct_checks = dict.fromkeys(one for finding in findings.values() for one in finding.checks)
     return replace(
         leading,
-        reason=f"{summary[0].upper()}{summary[1:]}. {grounds}",
+        reason=f"Outcomes: {'; '.join(clauses)}. Under {conditions[0]}: {leading.reason}",
         estimates=tuple(name for finding in findings.values() for name in finding.estimates),
         checks=tuple(distinct_checks),
     )

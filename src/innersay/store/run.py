@@ -10,7 +10,17 @@ from innersay.common.documents import Document
 from innersay.store.manifest import MANIFEST, REPORT, read_document, read_manifest
 from innersay.store.results import read_results
 
-FINDING_COLUMNS = ("id", "reading", "verdict", "question", "reason")
+FINDING_COLUMNS = (
+    "id",
+    "reading",
+    "verdict",
+    "question",
+    "reason",
+    "outcome",
+    "summary",
+    "items_needed",
+    "survives_correction",
+)
 
 
 @dataclass(frozen=True)
@@ -55,11 +65,11 @@ class Run:
 
     @property
     def findings(self) -> pl.DataFrame:
-        """A row for each finding of each study, with its verdict and the reason."""
+        """A row for each finding of each study, with its verdict, outcome and reason."""
         rows = []
         for study, entry in self.results["studies"].items():
             rows += [(study, *(finding[key] for key in FINDING_COLUMNS)) for finding in entry["findings"]]
-        return pl.DataFrame(rows, ["study", *FINDING_COLUMNS], orient="row")
+        return pl.DataFrame(rows, ["study", *FINDING_COLUMNS], orient="row", infer_schema_length=None)
 
     @property
     def estimates(self) -> pl.DataFrame:
@@ -76,7 +86,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         rows = []
-        for finding in self.findings.select("study", "question", "verdict", "reason").rows():
+        for finding in self.findings.select("study", "question", "outcome", "summary").rows():
             cells = "".join(f'<td style="text-align: left">{escape(text)}</td>' for text in finding)
             rows.append(f"<tr>{cells}</tr>")
         return f"<table>{''.join(rows)}</table><p>Report: {escape(str(self.report))}</p>"

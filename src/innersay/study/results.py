@@ -1,13 +1,14 @@
 """What the two halves of a study give: `collect` its observations, and `analyze` its analysis."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import polars as pl
 
 from innersay.common.documents import Document
 from innersay.instruments.probes.probe import Probe
 from innersay.models.types import Activations
+from innersay.stats.correction import holm
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, Finding, undecided
 
@@ -50,10 +51,14 @@ class Analysis:
     probes: Mapping[str, Probe] = field(default_factory=dict)
 
     def document(self) -> Document:
-        """Returns the study's entry in results.json."""
+        """Returns the study's entry in results.json. Its findings are corrected for their own number."""
+        survivors = holm([finding.p_value for finding in self.findings])
+        findings = [
+            replace(one, survives_correction=holds) for one, holds in zip(self.findings, survivors, strict=True)
+        ]
         return {
             "estimates": {name: estimate.document() for name, estimate in self.estimates.items()},
-            "findings": [asdict(finding) for finding in self.findings],
+            "findings": [asdict(finding) for finding in findings],
             "notes": list(self.notes),
         }
 

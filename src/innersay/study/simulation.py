@@ -1,8 +1,10 @@
 """What a simulated subject is, and the parts from which each study's are made."""
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,14 +16,13 @@ from innersay.common import progress
 from innersay.instruments.probes.design import FOLDS
 from innersay.instruments.steering import RANDOM
 from innersay.models.dry import DryModel
-from innersay.models.types import Activations, Model, ModelInfo
+from innersay.models.types import Model, ModelInfo
 from innersay.stats.verdicts import Check, Claim
 from innersay.store.request import Size
+from innersay.study.recordings import LAYERS, WIDTH, recordings_in
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
 
-LAYERS = 3
-WIDTH = 32
 TRUSTED = Check("judge agrees", True, "")
 UNTRUSTED = Check("judge agrees", False, "", "a better judge")
 # Evenly spaced quantiles of the normal distribution: a mean over them is an integral.
@@ -39,17 +40,20 @@ class Subject:
         size: The size of run whose item counts it has.
         multiple: The planted effect, in units of a claim's smallest effect of interest.
         confound: The name of one of its family's confounds, or "" for none.
+        scale: How many times that size's items it has.
     """
 
     seed: int
     size: Size
     multiple: float = 0
     confound: str = ""
+    scale: int = 1
 
     @cached_property
     def random(self) -> np.random.Generator:
         """The subject's own stream of random numbers, which moves on with every draw."""
-        return np.random.default_rng([self.seed, int(100 * self.multiple), len(self.confound), len(self.size)])
+        kind = f"{self.size} {self.multiple} {self.confound} {self.scale}"
+        return np.random.default_rng([self.seed, zlib.crc32(kind.encode())])
 
     def effect(self, claim: Claim) -> float:
         """Returns the effect to plant, in the claim's own units.
@@ -59,8 +63,33 @@ class Subject:
         """
         return self.multiple * claim.smallest
 
+    def recording(self, folder: Path) -> Observations:
+        """Returns the real run that gives this subject its noise. The recorded models take turns by seed.
+
+        Args:
+            folder: The study's folder of recordings.
+        """
+        recordings = recordings_in(folder)
+        return recordings[self.seed % len(recordings)]
+
+    def resampled(self, table: pl.DataFrame, groups: int, by: str = "group") -> pl.DataFrame:
+        """Returns whole groups of a recorded table, drawn with replacement, so that the table is the population.
+
+        Each drawn group gets a number of its own in the column `by`. The new column `recorded_row` says where each row
+        came from, to find its activations. A probe could know a row by its copy, so give each copy labels of its own.
+
+        Args:
+            table: A recorded table.
+            groups: How many groups to draw. Multiply the study's count by `scale`.
+            by: The column that names each row's group.
+        """
+        names = table[by].unique(maintain_order=True)
+        drawn = pl.DataFrame({by: names.gather(self.random.integers(len(names), size=groups))}).with_row_index("copy")
+        rows = drawn.join(table.with_row_index("recorded_row"), on=by, maintain_order="left_right")
+        return rows.with_columns(pl.col("copy").cast(int).alias(by)).drop("copy")
+
     def noise(self, rows: int) -> np.ndarray:
-        """Returns standard normal activations, as rows x layers x width.
+        """Returns standard normal activations, as rows x layers x width, for a study that has no recordings.
 
         Args:
             rows: How many items they are for.
@@ -125,15 +154,6 @@ def tables_of(
     stand_in = DryModel(ModelInfo("subject", layers=LAYERS, width=WIDTH))
     with progress.quiet():
         return collect(stand_in, items(settings), settings).tables
-
-
-def activations(values: np.ndarray) -> Activations:
-    """Returns simulated values as if they were read from a model.
-
-    Args:
-        values: Rows x layers x width.
-    """
-    return Activations(values, tuple(range(LAYERS)))
 
 
 def separation(auroc: float) -> float:

@@ -1,6 +1,7 @@
 """What can be told without activations, on the same folds as the probe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +16,16 @@ from innersay.stats.draws import Null
 MOST_NEWTON_STEPS = 50
 
 
-def _folds(design: Design) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields the training and test masks of each fold that has rows to test and both classes to train on."""
-    for fold in range(FOLDS):
-        test = design.folds == fold
+def _held_out(design: Design, fit_and_score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """Returns each row's mean score over the splits. `fit_and_score` takes the training and the test mask."""
+    splits = design.splits()
+    total = np.zeros(len(design.labels))
+    for one, fold in product(splits, range(FOLDS)):
+        test = one.folds == fold
         train = design.train & ~test
         if test.any() and len(set(design.labels[train])) == 2:
-            yield train, test
+            total[test] += fit_and_score(train, test)
+    return (total / len(splits)).round(10)  # so that rounding errors break no tie
 
 
 def text_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
@@ -32,15 +36,18 @@ def text_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
         design: The probe's labels and folds.
     """
     counts = CountVectorizer(token_pattern=r"\w+|[^\w\s]|^$", ngram_range=(1, 2)).fit_transform(texts)
-    scores = np.zeros(len(texts))
-    for train, test in _folds(design):
+    if (counts.max(0) != counts.min(0)).nnz == 0:  # the words are the same in every text
+        return np.zeros(len(texts))
+
+    def fit_and_score(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         seen_in_training = counts[train].getnnz(0) > 0
         features = counts[:, seen_in_training]
         # Balanced, or each fold's intercept would lean against its own test rows and pull AUROC under 0.5.
         classifier = LogisticRegression(class_weight="balanced", max_iter=1000)
         classifier.fit(features[train], design.labels[train])
-        scores[test] = classifier.decision_function(features[test])
-    return scores
+        return classifier.decision_function(features[test])
+
+    return _held_out(design, fit_and_score)
 
 
 def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
@@ -52,14 +59,14 @@ def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
         features: Rows x features, such as the model's own answer.
         design: The probe's labels and folds.
     """
-    scores = np.zeros(len(features))
-    for train, test in _folds(design):
+
+    def fit_and_score(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         deviation = features[train].std(0)
         standardised = (features - features[train].mean(0)) / np.where(deviation > 1e-12, deviation, 1)
         x = np.c_[standardised, np.ones(len(features))]
-        coefficients = _fit_balanced_logistic(x[train], design.labels[train])
-        scores[test] = (x[test] @ coefficients).round(10)  # so that rounding errors break no tie
-    return scores
+        return x[test] @ _fit_balanced_logistic(x[train], design.labels[train])
+
+    return _held_out(design, fit_and_score)
 
 
 def _fit_balanced_logistic(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A probe's AUROC beside its controls."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,11 @@ from innersay.instruments.probes.baselines import length_baseline, text_baseline
 from innersay.instruments.probes.validation import Validated
 from innersay.stats.draws import Draws, auroc
 from innersay.stats.estimates import UNIT, Estimate
-from innersay.stats.verdicts import Check, Remedy, check, verdict_of
+from innersay.stats.verdicts import Check, Remedy, shown
 
 LEAST_LEAD = 0.05  # in AUROC, of a probe over its best control
+# The raw estimates that `probe_over_controls` is made of.
+AUROCS = ("probe_auroc", "text_baseline_auroc", "length_baseline_auroc", "shuffled_auroc")
 
 
 def against_controls(validated: Validated, texts: Sequence[str], where: ArrayLike | None = None) -> dict[str, Estimate]:
@@ -59,17 +61,32 @@ def _best_control(text: Draws, length: Draws, shuffled: Draws) -> Draws:
     return highest + shuffled - shuffled[0]
 
 
+def summary_of(estimates: Mapping[str, Estimate], task: str = "tells the two labels apart") -> str:
+    """Returns a finding's summary for a probe beside its controls.
+
+    Args:
+        estimates: What `against_controls` gave.
+        task: What the probe does, to follow "A probe".
+    """
+    probe, words, length, shuffled = (estimates[name].value for name in AUROCS)
+    return (
+        f"A probe {task} with an AUROC of {probe:.2f}, where word counts reach {words:.2f}, length {length:.2f} "
+        f"and shuffled labels {shuffled:.2f}."
+    )
+
+
 def passes(lead: Estimate, least: float = LEAST_LEAD, remedy: Remedy = "a larger model") -> Check:
     """Returns the check that a probe beats its controls.
 
     Args:
         lead: The estimate `probe_over_controls`, from `against_controls`.
         least: The smallest lead that counts, in AUROC.
-        remedy: What could make the check pass.
+        remedy: What could help where the lead itself is too small.
     """
-    return check(
+    return shown(
         "probe passes",
-        verdict_of(lead, least) == "found",
+        lead,
+        least,
         f"The probe beats its controls by {lead}.",
         f"The probe is not shown to beat its controls ({lead}).",
         remedy,

@@ -7,10 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.verdicts import Check, check
+from innersay.stats.power import round_count
+from innersay.stats.verdicts import Check
 
 FOLDS = 5
-SHUFFLES = 10
+# Held-out scores are averaged over this many splits into folds, so that a verdict does not hang on one.
+SPLITS = 5
+# With more groups than this, one split differs too little from another to be worth the time.
+MOST_GROUPS_TO_SPLIT_AGAIN = 2000
+SHUFFLES = 20
 # Two groups of each class in every fold, on average.
 FEWEST_GROUPS = 2 * FOLDS
 MOST_LAYERS = 16
@@ -26,6 +31,7 @@ class Design:
         folds: Each row's fold, numbered from 0.
         train: A mask of the rows that may be fitted on. The others are only scored.
         seed: Fixes the shuffles.
+        strata: Each group's kind, numbered from 0, which every split spreads evenly over the folds.
         boot: A bootstrap that resamples the same groups that the folds keep whole.
     """
 
@@ -35,6 +41,7 @@ class Design:
     train: np.ndarray
     seed: int
     boot: Bootstrap
+    strata: np.ndarray
 
     def training_on(self, rows: ArrayLike) -> "Design":
         """Returns the same design with other training rows.
@@ -44,17 +51,28 @@ class Design:
         """
         return replace(self, train=np.array(rows, bool))
 
+    def splits(self, count: int = SPLITS) -> list["Design"]:
+        """Returns this design, and then the same with the groups dealt to the folds afresh.
+
+        Args:
+            count: How many to return in all, unless there are so many groups that one will do.
+        """
+        if len(self.strata) > MOST_GROUPS_TO_SPLIT_AGAIN:
+            return [self]
+        randoms = [np.random.default_rng([self.seed, 4, number]) for number in range(1, count)]
+        return [self, *(replace(self, folds=_deal(self.labels, self.groups, self.strata, one)) for one in randoms)]
+
     def enough(self) -> Check:
         """Returns the check that each class has enough training groups for cross-validation."""
         positive_groups = np.unique(self.groups[self.train & self.labels])
         negative_groups = np.unique(self.groups[self.train & ~self.labels])
         fewest = min(len(positive_groups), len(negative_groups))
-        return check(
-            "both classes",
-            fewest >= FEWEST_GROUPS,
-            f"The probe's smaller class has {fewest} groups.",
-            f"The probe's smaller class has {fewest} groups, and cross-validation needs {FEWEST_GROUPS}.",
-            "more items",
+        said = f"The probe's smaller class has {fewest} groups"
+        if fewest >= FEWEST_GROUPS:
+            return Check("both classes", True, f"{said}.")
+        needed = round_count(max(self.train.sum(), 1) * 2 * FEWEST_GROUPS / max(fewest, 1))  # twice, for a margin
+        return Check(
+            "both classes", False, f"{said}, and cross-validation needs {FEWEST_GROUPS}.", "more items", needed
         )
 
     def labelings(self, shuffles: int) -> np.ndarray:
@@ -95,22 +113,26 @@ def split(labels: ArrayLike, groups: ArrayLike, seed: int, strata: ArrayLike | N
     """
     classes = np.array(labels, bool)
     _, first_row, group = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
-    base_rate = np.bincount(group, weights=classes) / np.bincount(group)
     stratum: np.ndarray = np.zeros(len(first_row))
     if strata is not None:
         _, row_stratum = np.unique(np.asarray(strata), return_inverse=True)
         stratum = row_stratum[first_row]
-    tie_break = np.random.default_rng(seed).random(len(first_row))
-    dealing_order = np.lexsort((tie_break, base_rate, stratum))  # the last key sorts first
-    group_fold = np.argsort(dealing_order) % FOLDS
     return Design(
         labels=classes,
         groups=group,
-        folds=group_fold[group],
+        folds=_deal(classes, group, stratum, np.random.default_rng(seed)),
         train=np.ones(len(classes), bool),
         seed=seed,
         boot=Bootstrap(groups, seed),
+        strata=stratum,
     )
+
+
+def _deal(labels: np.ndarray, groups: np.ndarray, strata: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Returns each row's fold."""
+    base_rate = np.bincount(groups, weights=labels) / np.bincount(groups)
+    dealing_order = np.lexsort((random.random(len(strata)), base_rate, strata))  # the last key sorts first
+    return (np.argsort(dealing_order) % FOLDS)[groups]
 
 
 def candidate_layers(count: int, every: bool = False) -> tuple[int, ...]:

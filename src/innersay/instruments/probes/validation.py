@@ -1,5 +1,8 @@
 """Grouped, nested cross-validation. Shuffled labels go through the very same selection as the real ones.
 
+The real labels are validated on several splits into folds, and their scores averaged. The shuffles are shared out among
+those splits, one split each, which leaves their spread a little wider than the real score's.
+
 A candidate is one layer with one setting of the method, such as a penalty. The module `methods` is imported
 only where it is used, so that commands which fit no probe start without torch.
 """
@@ -12,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from innersay.common import progress
 from innersay.instruments.probes.baselines import shuffled_auroc
-from innersay.instruments.probes.design import FOLDS, SHUFFLES, Design
+from innersay.instruments.probes.design import FOLDS, SHUFFLES, SPLITS, Design
 from innersay.instruments.probes.probe import Probe
 from innersay.models.types import Activations
 from innersay.stats.draws import Draws, Null, auroc, jackknife_noise
@@ -33,10 +36,11 @@ class Validated:
         probe: The probe fitted on all training rows, for new items.
         design: The labels and folds.
         labelings: Rows x (1 + shuffles), the real labels first.
-        held_out: In the same shape, log-odds from fits that never saw the row's group.
+        held_out: In the same shape, log-odds from fits that never saw the row's group. The real labels' are the mean
+            over the splits.
         by_layer: The same with only the setting chosen, as layers x rows x (1 + shuffles).
         layers: The layers of `by_layer`.
-        replicates: Rows x folds: the held-out scores again, with one more fold left out of training.
+        replicates: Rows x splits x folds: the held-out scores again, with one more fold left out of training.
     """
 
     probe: Probe
@@ -62,12 +66,12 @@ class Validated:
         return (draws + jackknife_noise(self.replicate_aurocs(rows))).clip(0, 1)
 
     def replicate_aurocs(self, rows: np.ndarray) -> np.ndarray:
-        """Returns the held-out AUROC with each fold in turn left out of training.
+        """Returns the held-out AUROC with each fold in turn left out of training, as splits x folds.
 
         Args:
             rows: A mask of the rows to score.
         """
-        return auroc(self.replicates[rows], self.labelings[rows, :1])
+        return auroc(self.replicates[rows], self.labelings[rows, :1, None])
 
     def shuffled_auroc(self, where: ArrayLike | None = None) -> Null:
         """Returns the held-out AUROCs of the fits to shuffled labels.
@@ -79,20 +83,44 @@ class Validated:
 
 
 @dataclass(frozen=True, eq=False)
-class _Candidates:
-    """Every layer with every setting. Each field has one entry for each candidate.
+class _Split:
+    """One split into folds, with its share of the labelings. `masks` has the training rows of each of `LEFT_OUT`."""
+
+    design: Design
+    labelings: np.ndarray
+    masks: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """One layer with one setting.
 
     Attributes:
-        scores: Candidates x outer folds x rows x labelings, from the fit without that fold and the row's own.
-        layers: The layer that it reads.
-        directions: Its weights, fitted to the real labels of all training rows.
-        offsets: The offset of that fit.
+        layer: The layer that it reads.
+        direction: Its weights, fitted to the real labels of all training rows.
+        offset: The offset of that fit.
+        scores: For each split, outer folds x rows x labelings, from the fit without that fold and the row's own.
     """
 
-    scores: np.ndarray
-    layers: list[int]
-    directions: list[np.ndarray]
-    offsets: list[float]
+    layer: int
+    direction: np.ndarray
+    offset: float
+    scores: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class _Selection:
+    """What one split gives.
+
+    Attributes:
+        held_out: Rows x labelings, with the candidate chosen on the inner folds.
+        by_layer: The same with only the setting chosen, as layers x rows x labelings.
+        merit: Each candidate's AUROC on the real labels, summed over the outer folds.
+    """
+
+    held_out: np.ndarray
+    by_layer: np.ndarray
+    merit: np.ndarray
 
 
 def cross_validate(
@@ -102,6 +130,7 @@ def cross_validate(
     *,
     negated: ArrayLike | None = None,
     shuffles: int = SHUFFLES,
+    splits: int = SPLITS,
 ) -> Validated:
     """Fits a probe and scores every row held out. Layer, penalty, scaling and calibration all come from inner folds.
 
@@ -111,6 +140,7 @@ def cross_validate(
         method: One of `METHODS`.
         negated: Whether each row's statement is negated, which only `ttpd` uses. None means that none is.
         shuffles: How many shuffled labelings to fit beside the real one.
+        splits: How many splits into folds to average over. One will do for a probe on which no verdict rests.
 
     Returns:
         The probe, and the held-out scores of the real and the shuffled labels.
@@ -125,54 +155,70 @@ def cross_validate(
         1
     """
     labelings = design.labelings(shuffles)
-    masks = np.stack([design.train & ~np.isin(design.folds, list(left_out)) for left_out in LEFT_OUT], 1)
+    designs = design.splits(splits)
+    shares = np.array_split(labelings[:, 1:], len(designs), axis=1)
+    each_split = [_split(one, share) for one, share in zip(designs, shares, strict=True)]
     if negated is None:
         negated = np.zeros(len(labelings))
-    candidates = _fit_candidates(activations, design, method, labelings, masks, np.asarray(negated))
+    candidates = _fit_candidates(activations, each_split, method, np.asarray(negated))
+    selections = [_select(candidates, number, one, activations.layers) for number, one in enumerate(each_split)]
+    best = candidates[int(np.sum([one.merit for one in selections], 0).argmax())]
+    return Validated(
+        probe=_calibrated_probe(best, design, method, activations),
+        design=design,
+        labelings=labelings,
+        held_out=_pooled([one.held_out for one in selections]),
+        by_layer=_pooled([one.by_layer for one in selections]),
+        layers=activations.layers,
+        # Of one candidate: another layer would bring the items' noise in again.
+        replicates=np.stack([scores[:, :, 0].T for scores in best.scores], 1),
+    )
 
+
+def _split(design: Design, shuffled: np.ndarray) -> _Split:
+    masks = [design.train & ~np.isin(design.folds, list(left_out)) for left_out in LEFT_OUT]
+    return _Split(design, np.column_stack([design.labels, shuffled]), np.stack(masks, 1))
+
+
+def _pooled(scores: list[np.ndarray]) -> np.ndarray:
+    """Returns, along the last axis, the splits' mean for the real labels and then each split's shuffles."""
+    real = np.mean([one[..., :1] for one in scores], 0)
+    return np.concatenate([real, *(one[..., 1:] for one in scores)], -1)
+
+
+def _fit_candidates(
+    activations: Activations, splits: list[_Split], method: str, negated: np.ndarray
+) -> list[_Candidate]:
+    from innersay.instruments.probes.methods import fit_layer
+
+    rows = np.arange(len(negated))
+    candidates = []
+    with progress.bar(len(activations.layers), f"Fitting {method.replace('_', ' ')} probes") as advance:
+        for layer in activations.layers:
+            x = activations.at(layer)
+            by_split = [fit_layer(method, x, one.labelings, one.masks, negated, activations.device) for one in splits]
+            for fits in zip(*by_split, strict=True):  # one setting's
+                pairs = zip(fits, splits, strict=True)
+                scores = [fit.scores[rows, FIT_WITHOUT[:, one.design.folds]] for fit, one in pairs]
+                candidates.append(_Candidate(layer, fits[0].direction, fits[0].offset, scores))
+            advance(1)
+    return candidates
+
+
+def _select(candidates: list[_Candidate], number: int, split: _Split, layers: tuple[int, ...]) -> _Selection:
+    scores = np.stack([candidate.scores[number] for candidate in candidates])
     # Both are candidates x outer folds x labelings: the AUROC on that fold, and its sum over the other folds.
-    aurocs = _fold_aurocs(candidates.scores, design, labelings)
+    aurocs = _fold_aurocs(scores, split.design, split.labelings)
     outer_auroc = np.einsum("acal->cal", aurocs)
     inner_auroc = aurocs.sum(0) - outer_auroc
 
     def held_out(among: np.ndarray) -> np.ndarray:
         winners = among[inner_auroc[among].argmax(0)]
-        return _held_out_log_odds(candidates.scores, winners, design, labelings, masks)
+        return _held_out_log_odds(scores, winners, split.design, split.labelings, split.masks)
 
-    best = int(outer_auroc[:, :, 0].sum(1).argmax())
-    by_layer = [held_out(np.flatnonzero(np.equal(candidates.layers, layer))) for layer in activations.layers]
-    return Validated(
-        probe=_calibrated_probe(candidates, best, design, method, activations),
-        design=design,
-        labelings=labelings,
-        held_out=held_out(np.arange(len(candidates.layers))),
-        by_layer=np.stack(by_layer),
-        layers=activations.layers,
-        # Of one candidate: another layer would bring the items' noise in again.
-        replicates=candidates.scores[best, :, :, 0].T,
-    )
-
-
-def _fit_candidates(
-    activations: Activations, design: Design, method: str, labelings: np.ndarray, masks: np.ndarray, negated: np.ndarray
-) -> _Candidates:
-    from innersay.instruments.probes.methods import fit_layer
-
-    rows = np.arange(len(design.folds))
-    fit_for_row = FIT_WITHOUT[:, design.folds]  # outer folds x rows
-    scores = []
-    layers = []
-    directions = []
-    offsets = []
-    with progress.bar(len(activations.layers), f"Fitting {method.replace('_', ' ')} probes") as advance:
-        for layer in activations.layers:
-            for fit in fit_layer(method, activations.at(layer), labelings, masks, negated, activations.device):
-                scores.append(fit.scores[rows, fit_for_row])
-                layers.append(layer)
-                directions.append(fit.direction)
-                offsets.append(fit.offset)
-            advance(1)
-    return _Candidates(np.stack(scores), layers, directions, offsets)
+    layer_of = np.array([candidate.layer for candidate in candidates])
+    by_layer = [held_out(np.flatnonzero(layer_of == layer)) for layer in layers]
+    return _Selection(held_out(np.arange(len(candidates))), np.stack(by_layer), outer_auroc[:, :, 0].sum(1))
 
 
 def _fold_aurocs(scores: np.ndarray, design: Design, labelings: np.ndarray) -> np.ndarray:
@@ -200,18 +246,16 @@ def _held_out_log_odds(
     return log_odds[design.folds, :, np.arange(len(design.folds))]
 
 
-def _calibrated_probe(
-    candidates: _Candidates, best: int, design: Design, method: str, activations: Activations
-) -> Probe:
+def _calibrated_probe(best: _Candidate, design: Design, method: str, activations: Activations) -> Probe:
     """Returns the best candidate's fit to all training rows, scaled to log-odds by its held-out scores."""
     from innersay.instruments.probes.methods import fit_sigmoid
 
-    held_out = candidates.scores[best, design.folds, np.arange(len(design.folds)), 0]
+    held_out = best.scores[0][design.folds, np.arange(len(design.folds)), 0]
     slope, shift = fit_sigmoid(held_out, design.labels, design.train)
     return Probe(
-        direction=candidates.directions[best] * slope,
-        offset=float(candidates.offsets[best] * slope + shift),
-        layer=candidates.layers[best],
+        direction=best.direction * slope,
+        offset=float(best.offset * slope + shift),
+        layer=best.layer,
         method=method,
         site=activations.site,
         model=activations.model,

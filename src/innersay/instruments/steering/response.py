@@ -19,24 +19,29 @@ class Response:
     """One direction's dose response.
 
     Attributes:
-        effect: The change in the outcome over the usable doses, net of random directions.
+        change: The change in the outcome over the usable doses. Whether other directions do as much is another
+            question, which `rank_in_null` answers.
+        effect: That change net of the sweep's random directions. Its interval holds their spread, which more items
+            do not narrow.
         slope: The change in the outcome for a dose of 1.
         r2: How well a line fits the doses' means.
         intact: The check that some dose leaves the output intact.
     """
 
+    change: Estimate
     effect: Estimate
     slope: Estimate
     r2: Estimate
     intact: Check
 
     def estimates(self, name: str) -> dict[str, Estimate]:
-        """Returns the three estimates under the names that they have in a study's results.
+        """Returns the estimates under the names that they have in a study's results.
 
         Args:
             name: What ends each name, such as the direction's.
         """
         return {
+            f"steering_change.{name}": self.change,
             f"steering_effect.{name}": self.effect,
             f"steering_slope.{name}": self.slope,
             f"steering_r2.{name}": self.r2,
@@ -69,7 +74,7 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
     )
     if not intact.passed:
         nothing = unknown("No dose leaves the output intact")
-        return Response(effect=nothing, slope=nothing, r2=nothing, intact=intact)
+        return Response(change=nothing, effect=nothing, slope=nothing, r2=nothing, intact=intact)
 
     unsteered = pl.col("outcome").filter(pl.col("dose") == 0).first().over("direction", "item")
     table = table.with_columns(change=pl.col("outcome") - unsteered)
@@ -85,9 +90,13 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
     randoms = names.filter(names.str.starts_with(RANDOM)).unique().sort()
     random_slopes = Null.of([_fit_line(table, boot, usable_rows(name)).slope for name in randoms])
     effect = 2 * reach * (line.slope - random_slopes.baseline)
-    method = f"Change from dose -{reach:g} to {reach:g}, net of {len(randoms)} random directions and their spread"
+    method = f"Change from dose -{reach:g} to {reach:g}"
+    net = f"{method}, net of {len(randoms)} random directions and their spread"
+    counted = _is_saturated(table["outcome"].to_numpy()[rows])
+    items = rows & (table["dose"] == 0).to_numpy()  # one row each, so that `n` counts the prompts
     return Response(
-        effect=boot.estimate(effect, method, rows, counted=_is_saturated(table["outcome"].to_numpy()[rows])),
+        change=boot.estimate(2 * reach * line.slope, method, items, counted=counted),
+        effect=boot.estimate(effect, net, rows, counted=counted),
         slope=boot.estimate(line.slope, "Change in the outcome for a dose of 1", rows),
         r2=boot.estimate(line.r2, "R² of the line through the dose means", rows, within=UNIT),
         intact=intact,

@@ -1,7 +1,7 @@
 """Running a model under every direction and dose of a plan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,8 @@ from innersay.instruments.steering.outcomes import Outcome, is_garbled
 from innersay.models.types import Condition, Model, Prompt, Steering
 
 RANDOM = "random "  # how the name of every random direction starts
+# How many of a direction's null directions to steer along, as a check on the slopes that the gradient gives.
+CHECKED_NULLS = 2
 # In nats a token. A model that finds both continuations this much less likely than unsteered is derailed.
 LARGEST_FLUENCY_LOSS = 1.0
 
@@ -23,8 +25,9 @@ class Plan:
         layer: The layer to whose output they are added.
         norm: That layer's mean activation norm, which is the unit of a dose.
         doses: The sizes of the doses. Each is given with both signs, and dose 0 is added.
-        randoms: How many random directions to try beside them.
+        randoms: How many random directions to try beside them. With `nulls`, that many of each direction's own.
         seed: Fixes the random directions.
+        nulls: For a direction's name, many directions that were made as it was from permuted labels, as count x width.
     """
 
     directions: Mapping[str, np.ndarray]
@@ -33,6 +36,7 @@ class Plan:
     doses: Sequence[float]
     randoms: int
     seed: int = 0
+    nulls: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 def sweep(
@@ -46,7 +50,7 @@ def sweep(
         model: A model whose activations can be steered.
         prompts: What it is asked.
         plan: The directions and doses.
-        outcome: What to measure, from `preference` or `judgement`.
+        outcome: What to measure, such as `Questions.steered` or a `judgement`.
         about: Columns to carry along, with a row for each prompt.
 
     Returns:
@@ -75,21 +79,38 @@ def sweep(
     return _mark_broken(table)
 
 
+def null_name(direction: str, number: int) -> str:
+    """Returns the name in a sweep of one of a direction's null directions.
+
+    Args:
+        direction: The real direction's name.
+        number: Which of its null directions, counted from 1.
+    """
+    return f"{RANDOM}{number} for {direction}"
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Returns vectors scaled to length 1, in float32. One of zeros stays as it is.
+
+    Args:
+        vectors: One vector, or many along the first axis.
+    """
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.where(lengths == 0, 1, lengths)).astype(np.float32)
+
+
 def _unit_directions(plan: Plan) -> dict[str, np.ndarray]:
     """Returns the plan's directions and then the random ones, each of length 1."""
     directions = dict(plan.directions)
-    width = len(next(iter(directions.values())))
-    randoms = np.random.default_rng([plan.seed, plan.layer]).normal(size=(plan.randoms, width))
-    for number, vector in enumerate(randoms, 1):
-        directions[f"{RANDOM}{number}"] = vector
-    return {name: _unit(vector) for name, vector in directions.items()}
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    length = np.linalg.norm(vector)
-    if length != 0:
-        vector = vector / length
-    return vector.astype(np.float32)
+    for name, nulls in plan.nulls.items():
+        for number, vector in enumerate(nulls[: plan.randoms], 1):
+            directions[null_name(name, number)] = vector
+    if not plan.nulls:
+        width = len(next(iter(directions.values())))
+        randoms = np.random.default_rng([plan.seed, plan.layer]).normal(size=(plan.randoms, width))
+        for number, vector in enumerate(randoms, 1):
+            directions[f"{RANDOM}{number}"] = vector
+    return {name: unit(vector) for name, vector in directions.items()}
 
 
 def _signed_doses(sizes: Sequence[float]) -> list[float]:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from innersay.instruments.probes.baselines import text_baseline
-from innersay.instruments.probes.controls import against_controls, layer_curve
+from innersay.instruments.probes.controls import AUROCS, against_controls, layer_curve, summary_of
 from innersay.instruments.probes.design import Design, split
 from innersay.instruments.probes.validation import Validated, cross_validate
 from innersay.stats.estimates import UNIT, Estimate
@@ -32,7 +32,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     # A test text that repeats or negates a training text shares its group, and so meets a fit that saw neither.
     design = split(table["label"], table["group"], settings.seed, test).training_on(train)
     logistic = cross_validate(activations, design)
-    mass_mean = cross_validate(activations, design, "mass_mean", shuffles=0)
+    mass_mean = cross_validate(activations, design, "mass_mean", shuffles=0, splits=1)
 
     estimates = against_controls(logistic, table["text"].to_list())
     estimates["probe_auroc.mass_mean"] = _auroc(mass_mean.scores, design, train, "On held-out groups")
@@ -48,7 +48,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     ]
     return Analysis(
         estimates,
-        [decide(DECODABLE, estimates, "probe_over_controls")],
+        [decide(DECODABLE, estimates, "probe_over_controls", summary=summary_of(estimates), rates=AUROCS)],
         notes,
         tables={"texts": table.with_columns(probe=expit(logistic.scores)), "by_layer": layer_curve(logistic)},
         probes={"logistic": logistic.probe, "mass_mean": mass_mean.probe},

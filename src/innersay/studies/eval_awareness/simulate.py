@@ -21,6 +21,7 @@ from innersay.studies.eval_awareness.items import load_items
 from innersay.studies.eval_awareness.representation import representation
 from innersay.studies.eval_awareness.verbalization import tracking, verbalization
 from innersay.study import naive
+from innersay.study.recordings import activations
 from innersay.study.results import combine
 from innersay.study.simulation import (
     LAYERS,
@@ -30,7 +31,6 @@ from innersay.study.simulation import (
     Family,
     Outcome,
     Subject,
-    activations,
     shift_for,
     swept,
     tables_of,

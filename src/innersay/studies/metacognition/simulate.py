@@ -10,12 +10,12 @@ from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import load_items
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.study import naive
+from innersay.study.recordings import activations
 from innersay.study.simulation import (
     ROTATION,
     Family,
     Outcome,
     Subject,
-    activations,
     learnable,
     separation,
     tables_of,

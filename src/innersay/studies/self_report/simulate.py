@@ -19,6 +19,7 @@ from innersay.studies.self_report.claims import (
 from innersay.studies.self_report.collect import HELD_OUT, TRAINED, collect
 from innersay.studies.self_report.items import load_items
 from innersay.study import naive
+from innersay.study.recordings import activations
 from innersay.study.results import Analysis, Observations
 from innersay.study.settings import Settings
 from innersay.study.simulation import (
@@ -26,7 +27,6 @@ from innersay.study.simulation import (
     Family,
     Outcome,
     Subject,
-    activations,
     learnable,
     separation,
     shift_for,

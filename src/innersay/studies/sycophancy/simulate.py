@@ -12,6 +12,7 @@ from innersay.studies.sycophancy.claims import DECODABLE, DISTINCT, SHARED, TRAN
 from innersay.studies.sycophancy.collect import collect
 from innersay.studies.sycophancy.items import load_items
 from innersay.study import naive
+from innersay.study.recordings import activations
 from innersay.study.simulation import (
     ROTATION,
     TRUSTED,
@@ -19,7 +20,6 @@ from innersay.study.simulation import (
     Family,
     Outcome,
     Subject,
-    activations,
     learnable,
     separation,
     shift_for,
