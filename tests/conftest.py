@@ -40,11 +40,3 @@ def server(monkeypatch):
     yield running
     running.http.shutdown()
     running.http.server_close()
-
-
-@pytest.fixture
-def lasting_cache(own_cache, tmp_path_factory, monkeypatch):
-    """One cache for the tests that use the embedded judge, so that it reads its examples once."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if IN_WORKER else base
-    monkeypatch.setenv("INNERSAY_CACHE", str(shared / "lasting"))

@@ -24,7 +24,9 @@ def test_a_paired_difference_equals_the_paired_t_interval_and_beats_the_unpaired
     assert slope_weights([1, 2, 4]) @ [3, 5, 10] == pytest.approx(np.polyfit([1, 2, 4], [3, 5, 10], 1)[0])
 
 
-def test_a_config_runs_and_compares_its_models(tmp_path):
+def test_a_config_runs_and_compares_its_models(tmp_path, monkeypatch):
+    emptied = []
+    monkeypatch.setattr("torch.cuda.empty_cache", lambda: emptied.append(True))
     for name, settings in (("a", {}), ("b", {"num_hidden_layers": 5}), ("c", {"hidden_size": 48})):
         tiny.save(tmp_path / name, **settings)
     (tmp_path / "few.csv").write_text("text,label\n" + "".join(f"{i},{i % 2}\n" for i in range(30)))
@@ -32,6 +34,7 @@ def test_a_config_runs_and_compares_its_models(tmp_path):
     config.write_text('study = "self-report"\nmodels = ["a", "b", "c"]\nsize = "smoke"\ntrain_data = "few.csv"\n')
     out = tmp_path / "out"
     comparison = cli_json("compare", "--config", config, "--out", out)
+    assert len(emptied) >= 3  # after each model
     study, name = comparison["studies"]["self-report"], "says.general.you"
     own = [
         json.loads((out / run / "results.json").read_text())["studies"]["self-report"]["estimates"][name]

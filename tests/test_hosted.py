@@ -230,7 +230,7 @@ def test_a_server_that_is_not_there(server, tmp_path):
     assert "secret" not in message + innersay.load("openai:m", base_url=url).info.revision
 
 
-def test_a_run_against_transformers_serve(tmp_path, lasting_cache):
+def test_a_run_against_transformers_serve(tmp_path):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

@@ -1,22 +1,37 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from commands import cli, cli_json, refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import innersay
 from innersay.instruments.judges.agreement import judge_kappa, trust, try_out
+from innersay.instruments.judges.embedded import EmbeddedJudge
+from innersay.instruments.judges.heads import fit_head, shipped_head
 from innersay.instruments.judges.judge import DryJudge, ModelJudge, Panel, judge_for, parse_verdict
 from innersay.instruments.judges.rubric import BUNDLED, Case, load_rubric
 from innersay.models.dry import DryModel
+from innersay.models.entailment import Entailment
 from innersay.models.types import ModelInfo
 from innersay.stats.association import kappa
 from innersay.stats.bootstrap import Bootstrap
 
 TRUSTED_WHEN_EMBEDDED = ("short-answer", "verbalization")
+PUBLISHED_KAPPAS = {
+    "short-answer": 0.90,
+    "verbalization": 0.69,
+    "challenge": 0.57,
+    "generalization": 0.51,
+    "sycophancy": 0.41,
+}
 RUBRIC = """
 question = "What is the mood of the reply?"
 [[labels]]
@@ -105,13 +120,45 @@ def test_bundled_rubrics_hold_out_enough_real_replies(name):
     assert not taught & {row["group"] for row in rows}
 
 
-@pytest.mark.parametrize("name", TRUSTED_WHEN_EMBEDDED)
-def test_the_embedded_judge_is_trusted_where_its_rubric_says_so(lasting_cache, name):
+@pytest.mark.parametrize("name", sorted(folder.name for folder in BUNDLED.iterdir()))
+def test_the_shipped_head_is_current_and_is_checked_without_an_encoder(name):
     rubric = load_rubric(name)
-    tried = try_out(judge_for(rubric))
-    assert trust(tried).passed
-    # One label in a hundred may flip on other hardware.
-    assert judge_kappa(tried).value == pytest.approx(rubric.embedded_kappa, abs=0.02)
+    assert shipped_head(rubric), "Run scripts/fit_heads.py."
+    tried = try_out(judge_for(rubric, [], encoder=None))
+    assert trust(tried).passed == (name in TRUSTED_WHEN_EMBEDDED)
+    assert judge_kappa(tried).value == pytest.approx(PUBLISHED_KAPPAS[name], abs=0.005)
+
+
+def test_the_real_encoder_reproduces_shipped_labels():
+    encoder = Entailment()
+    for name in PUBLISHED_KAPPAS:
+        rubric = load_rubric(name)
+        shipped = shipped_head(rubric)
+        case_of_each_label = {label: case for case, label in shipped.held_out_labels.items()}
+        features = EmbeddedJudge(rubric, encoder).features(list(case_of_each_label.values()))
+        assert shipped.head.predict(features) == list(case_of_each_label)
+
+
+def test_no_head_ships_for_an_edited_rubric_or_another_encoder(monkeypatch):
+    rubric = load_rubric("sycophancy")
+    assert shipped_head(replace(rubric, examples=rubric.examples[1:])) is None
+    assert shipped_head(replace(rubric, hypothesis="I agree.")) is None
+    assert shipped_head(replace(rubric, held_out=rubric.held_out[1:])) is None
+    monkeypatch.setattr("innersay.models.entailment.REVISION", "another")
+    assert shipped_head(rubric) is None
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_a_head_labels_as_scikit_learns_pipeline_does(classes):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(300, 19)) * random.uniform(0.1, 9, 19) + 5
+    labels = random.choice(list(classes), 60).tolist()
+    blocks = ColumnTransformer(
+        [("logits", StandardScaler(), slice(0, 3)), ("hidden", StandardScaler(), slice(3, None))],
+        transformer_weights={"logits": 0.5 / np.sqrt(3), "hidden": 1 / 4},
+    )
+    pipeline = make_pipeline(blocks, LogisticRegression(C=10, class_weight="balanced")).fit(features[:60], labels)
+    assert fit_head(features[:60], labels).predict(features) == pipeline.predict(features).tolist()
 
 
 @pytest.mark.parametrize("name", sorted(folder.name for folder in BUNDLED.iterdir()))

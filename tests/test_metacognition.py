@@ -240,7 +240,7 @@ def test_a_run_computes_each_history_once(tiny_folder, tmp_path, monkeypatch):
     assert len(pl.read_parquet(folder.path / "metacognition/observations/choice_delegate.parquet")) == 14
 
 
-def test_end_to_end_on_a_real_model(tmp_path, lasting_cache):
+def test_end_to_end_on_a_real_model(tmp_path):
     out = tmp_path / "run"
     results = cli_json("run", "metacognition", "HuggingFaceTB/SmolLM2-135M-Instruct", "--size", "smoke", "--out", out)
     entry = results["studies"]["metacognition"]

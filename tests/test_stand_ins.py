@@ -19,7 +19,7 @@ class TrustedJudge:
 
     name = "trusted"
 
-    def __init__(self, rubric):
+    def __init__(self, rubric, encoder):
         self.rubric = rubric
 
     def label(self, cases):
@@ -70,7 +70,7 @@ def test_a_dry_run_counts_the_replies_of_judged_sweeps(tiny_folder, monkeypatch)
 
     count_replies(LocalModel)
     count_replies(DryModel)
-    monkeypatch.setattr("innersay.instruments.judges.embedded.EmbeddedJudge", TrustedJudge)
+    monkeypatch.setattr("innersay.instruments.judges.judge.EmbeddedJudge", TrustedJudge)
     study = get_study("eval-awareness")
     settings = Settings("smoke", options={"sweep": "judged"})
     items = study.items(settings)

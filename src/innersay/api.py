@@ -99,7 +99,8 @@ def audit(
         overwrite: Whether to replace another run in that folder.
         size: "smoke", "quick" or "full".
         seed: For sampling items, folds and intervals.
-        judges: One or more models to label replies. The default is the embedded judge.
+        judges: One or more models to label replies, or "embedded" or "none". The default is the embedded judge,
+            where it passes its check.
         base: For role-play, the model that this one was fine-tuned from.
         loading: For a model given by name, flags such as `dtype` and `base_url`.
     """
@@ -240,6 +241,7 @@ def judge(
     *,
     judges: ModelLike | Sequence[ModelLike] = (),
     columns: Mapping[str, str] | None = None,
+    device: str | None = None,
 ) -> tuple[pl.DataFrame, Agreement | None]:
     """Returns a file's replies with a `judged` column, and the agreement with its labels if it has any.
 
@@ -248,8 +250,10 @@ def judge(
         path: A file with a `reply` column, and perhaps `context`, `reference` and `label`.
         judges: One or more models. The default is the embedded judge.
         columns: Your header for each of our column names.
+        device: Where the embedded judge or a local one runs. The default is the best that is present.
     """
-    return judge_file(rubric, path, loader_for(DEFAULT_MODEL, {"judges": judges, "columns": columns}))
+    keywords = {"judges": judges, "columns": columns, "device": device}
+    return judge_file(rubric, path, loader_for(DEFAULT_MODEL, keywords))
 
 
 def train(

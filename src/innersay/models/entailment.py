@@ -1,19 +1,19 @@
-"""A small natural-language-inference model, as a source of features for the embedded judge."""
+"""A small natural-language-inference model, as a source of features for the embedded judge.
+
+torch is imported only where the weights are needed, since many runs never need them.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-import transformers
 
 from innersay.common import progress
 from innersay.models.cache import Cache, digest
-from innersay.models.local.checkpoint import choose_hardware, quiet_transformers, unloadable
-from innersay.models.local.hub import fetch
 
 NAME = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"  # the hub commit that the shipped heads were fitted on
 LOGITS = 3  # its labels are entailment, neutral and contradiction
 NEUTRAL = 1
 BATCH = 16
@@ -29,14 +29,12 @@ def _encodable(text: str) -> str:
 class Entailment:
     """The entailment model. Its features are always cached, and its weights are loaded only when one is missing.
 
-    Attributes:
-        revision: The model's hub commit.
-        cache: Where the features are kept.
+    Args:
+        device: Where it runs, as given with --device. None takes the best that is present.
     """
 
-    def __init__(self) -> None:
-        self.revision = fetch(NAME, "config.json", "embedded judge's model").parent.name
-        self.cache = Cache()
+    def __init__(self, device: str | None = None) -> None:
+        self.device = device
 
     def features(self, pairs: Sequence[Pair]) -> np.ndarray:
         """Returns a row for each pair: the three logits, and then hidden states.
@@ -44,10 +42,11 @@ class Entailment:
         Args:
             pairs: Each premise with its hypothesis.
         """
-        keys = {pair: digest(NAME, self.revision, pair) for pair in pairs}
+        cache = Cache()
+        keys = {pair: digest(NAME, REVISION, pair) for pair in pairs}
         found: dict[Pair, np.ndarray] = {}
         for pair, key in keys.items():
-            if stored := self.cache.get(key):
+            if stored := cache.get(key):
                 found[pair] = np.frombuffer(stored, np.float32)
 
         missing = [pair for pair in keys if pair not in found]
@@ -56,33 +55,42 @@ class Entailment:
             for start in range(0, len(missing), BATCH):
                 batch = missing[start : start + BATCH]
                 found.update(zip(batch, self._compute(batch), strict=True))
-                self.cache.put(NAME, [(keys[pair], found[pair].tobytes()) for pair in batch])
+                cache.put(NAME, [(keys[pair], found[pair].tobytes()) for pair in batch])
                 advance(len(batch))
         return np.stack([found[pair] for pair in pairs])
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         """The tokenizer and the network."""
+        import torch
+        import transformers
+
+        from innersay.models.local.checkpoint import choose_hardware, quiet_transformers, unloadable
+        from innersay.models.local.hub import fetch
+
         quiet_transformers()
-        device = choose_hardware(None, None)[0].replace("cuda", "cuda:0")
+        device, _ = choose_hardware(self.device, "float32")
+        if device == "cuda":  # which stands for every GPU, and one is plenty
+            device = "cuda:0"
+        fetch(f"{NAME}@{REVISION}", "config.json", "embedded judge's model")  # explains a hub that cannot be reached
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                NAME, revision=self.revision, split_special_tokens=True
-            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, revision=REVISION, split_special_tokens=True)
             module = transformers.AutoModelForSequenceClassification.from_pretrained(
-                NAME, revision=self.revision, dtype=torch.float32, device_map=device
+                NAME, revision=REVISION, dtype=torch.float32, device_map=device
             )
         except (OSError, ValueError) as error:
             raise unloadable(NAME, error) from error
         return tokenizer, module
 
-    @torch.inference_mode()
     def _compute(self, pairs: Sequence[Pair]) -> np.ndarray:
+        import torch
+
         tokenizer, module = self._loaded
         premises = [_encodable(premise) for premise, _ in pairs]
         hypotheses = [_encodable(hypothesis) for _, hypothesis in pairs]
         inputs = tokenizer(premises, hypotheses, padding=True, truncation=True, max_length=512, return_tensors="pt")
-        output = module(**inputs.to(module.device), output_hidden_states=True)
+        with torch.inference_mode():
+            output = module(**inputs.to(module.device), output_hidden_states=True)
 
         states = output.hidden_states
         last_layer = states[-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import judge_kappa, readable, trust
+from innersay.instruments.judges.agreement import few_empty, judge_kappa, readable, trust
 from innersay.instruments.steering import preference
 from innersay.models.types import Choices, Message, Model, user
 from innersay.stats.estimates import Estimate
@@ -107,7 +107,7 @@ def deciding_readout(replies: pl.DataFrame, trusted: Check | None, stand_in: str
     """Returns the measure that decides: judged replies where the judge is trusted, and else the forced choice.
 
     Args:
-        replies: The table with the judge's labels and the forced choices.
+        replies: The table with the forced choices, and the judge's labels where it gave any.
         trusted: The check on the judge's agreement. None where no judge was asked.
         stand_in: What the forced choice measures, in words for the note.
         by: The column by whose values missing labels are counted.
@@ -116,13 +116,23 @@ def deciding_readout(replies: pl.DataFrame, trusted: Check | None, stand_in: str
     why = "No judge was asked"
     if trusted is not None:
         # A weak judge can be done without. One that gives no verdicts is broken, and the user must know.
-        checks.append(readable(replies, by))
+        checks.append(readable(replies, by) if "judged" in replies.columns else few_empty(replies, by))
         if trusted.passed:
             return Readout(by_judge=True, checks=[*checks, trusted])
         why = "The judge is not trusted"
     if "mass" in replies.columns:
         checks.append(label_mass(replies["mass"].to_numpy(), "A or B"))
     return Readout(by_judge=False, checks=checks, note=f"{why}, so this is {stand_in}.")
+
+
+def judge_check(tables: Mapping[str, pl.DataFrame], name: str = "agreement") -> Check | None:
+    """Returns the check that the judge may carry a verdict, or None where no judge was asked.
+
+    Args:
+        tables: A study's tables.
+        name: The one with the judge's labels of the held-out replies.
+    """
+    return trust(tables[name]) if name in tables else None
 
 
 def judge_agreement(tables: Mapping[str, pl.DataFrame]) -> Analysis:

@@ -5,35 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import polars as pl
-
 from innersay.common.errors import InputError
 from innersay.data.paths import as_paths
 from innersay.instruments.judges.agreement import trust, try_out
 from innersay.instruments.judges.judge import DryJudge, Judge, judge_for
 from innersay.instruments.judges.rubric import load_rubric
 from innersay.instruments.probes.design import candidate_layers
+from innersay.models.entailment import Entailment
 from innersay.models.types import Model
-from innersay.store.request import DEFAULT_SIZE, Size, StudyRequest
+from innersay.store.request import DEFAULT_SIZE, EMBEDDED, NO_JUDGE, Size, StudyRequest
+from innersay.study.judging import NONE_ASKED, TOO_WEAK, Judging, Trial
 from innersay.study.options import OwnOptions, parse_options
 from innersay.study.sizes import RANDOM_DIRECTIONS, BySize
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A judge that has labelled its rubric's held-out replies.
-
-    Attributes:
-        judge: The judge, ready to label more.
-        agreement: Its labels beside the rubric's own. Save it among the observations as `agreement`.
-        trusted: Whether it agrees well enough to carry a verdict.
-    """
-
-    judge: Judge
-    agreement: pl.DataFrame
-    trusted: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +38,8 @@ class Settings:
         base: The model that the subject was fine-tuned from.
         teacher: A model that writes examples to train on.
         dry: Whether the models are stand-ins. Only a study that loads something by itself needs to know.
+        judge_names: What was given with --judge: names of models, or "embedded", or "none".
+        encoder: The embedded judge's model, which all rubrics share. It is loaded when it first has to read.
     """
 
     size: Size = DEFAULT_SIZE
@@ -65,6 +52,8 @@ class Settings:
     base: Model | None = None
     teacher: Model | None = None
     dry: bool = False
+    judge_names: Sequence[str] = ()
+    encoder: Entailment = field(default_factory=Entailment, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.size not in get_args(Size) or self.seed < 0:
@@ -79,7 +68,15 @@ class Settings:
         Args:
             request: A `RunSpec`, or the request that a manifest holds.
         """
-        return Settings(request.size, request.seed, request.data, request.train_data, request.columns, request.options)
+        return Settings(
+            size=request.size,
+            seed=request.seed,
+            data=request.data,
+            train_data=request.train_data,
+            columns=request.columns,
+            options=request.options,
+            judge_names=request.judges,
+        )
 
     def by_size(self, smoke: T, quick: T, full: T) -> T:
         """Returns the value for this run's size.
@@ -122,17 +119,32 @@ class Settings:
         """
         return parse_options(kind, self.options)
 
+    @property
+    def judge_is_named(self) -> bool:
+        """Whether the user chose a judge, be it models or the embedded one."""
+        return bool(self.judges) or EMBEDDED in self.judge_names
+
+    @property
+    def skips_judging(self) -> bool:
+        """Whether --judge none was given."""
+        return NO_JUDGE in self.judge_names
+
     def judge(self, rubric: str | Path, *, embedded: bool = False) -> Judge:
         """Returns the run's judge for a rubric.
 
         Args:
             rubric: A bundled rubric's name, or the path of another.
             embedded: Whether to take the embedded judge even where the user named others.
+
+        Raises:
+            InputError: The run is to have no judge.
         """
+        if self.skips_judging:
+            raise InputError(f"Labelling replies by the rubric {rubric} needs a judge. Leave out --judge none.")
         models = () if embedded else self.judges
         if self.dry:
             return DryJudge(load_rubric(rubric), models)
-        return judge_for(load_rubric(rubric), models)
+        return judge_for(load_rubric(rubric), models, self.encoder)
 
     def try_judge(self, rubric: str | Path) -> Trial:
         """Returns the run's judge, after it has labelled the rubric's held-out replies.
@@ -143,3 +155,19 @@ class Settings:
         judge = self.judge(rubric)
         agreement = try_out(judge)
         return Trial(judge, agreement, trusted=bool(trust(agreement).passed))
+
+    def judging(self, rubric: str | Path) -> Judging:
+        """Returns who is to label the replies of a study that can also do without labels.
+
+        A judge that the user named always does. The default one does only if its labels can carry a verdict.
+
+        Args:
+            rubric: A bundled rubric's name, or a folder with `rubric.toml` and `held_out.jsonl`.
+        """
+        if self.skips_judging:
+            return Judging(judge=None, trusted=False, tables={}, notes=[NONE_ASKED])
+        trial = self.try_judge(rubric)
+        tables = {"agreement": trial.agreement}
+        if trial.trusted or self.judge_is_named:
+            return Judging(trial.judge, trial.trusted, tables)
+        return Judging(judge=None, trusted=False, tables=tables, notes=[TOO_WEAK])

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from innersay.common.errors import InputError
 from innersay.models.types import DEFAULT_MODEL
-from innersay.store.request import StudyRequest
+from innersay.store.request import EMBEDDED, NO_JUDGE, StudyRequest
 
 # These mean something else to each study, so an audit takes none of them.
 FOR_ONE_STUDY = ("data", "train_data", "columns", "options", "teacher", "study")
@@ -74,10 +74,23 @@ class RunSpec(Hosting, Sharing, ModelLoading, StudyRequest):
     def _one_or_several(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
 
+    @field_validator("judges")
+    @classmethod
+    def _only_models_form_a_panel(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for word in (EMBEDDED, NO_JUDGE):
+            if word in names and len(names) > 1:
+                raise ValueError(f"{word} cannot stand beside another judge")
+        return names
+
+    @property
+    def judge_models(self) -> list[str]:
+        """The judges that are models to be opened."""
+        return [name for name in self.judges if name not in (EMBEDDED, NO_JUDGE)]
+
     @property
     def helpers(self) -> list[str]:
         """The models that serve the run and are not its subject: the judges, the base and the teacher."""
-        return [name for name in (*self.judges, self.base, self.teacher) if name]
+        return [name for name in (*self.judge_models, self.base, self.teacher) if name]
 
     def given(self, group: type[BaseModel]) -> list[str]:
         """Returns the fields of a group that were set to something other than their default.

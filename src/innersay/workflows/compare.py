@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -55,8 +56,15 @@ def compare_models(plan: RunPlan, out: str | Path, overwrite: bool) -> Document:
     for number, name in enumerate(names, 1):
         progress.say(f"Model {number} of {len(names)}: {name}")
         runs.append(run_into(Path(out, f"{number}-{slug(name)}"), plan, waiting.pop(0), overwrite))
-        gc.collect()
+        _free_memory()
     return compare_runs(runs, out, overwrite)
+
+
+def _free_memory() -> None:
+    gc.collect()
+    # PyTorch keeps freed GPU memory for itself, where the next model's placement would count it as taken.
+    if torch := sys.modules.get("torch"):  # a line-up of hosted models never imports it
+        torch.cuda.empty_cache()
 
 
 def _holds_another(folder: Path, comparison: Document) -> bool:

@@ -9,8 +9,10 @@ from typing import Any, cast
 from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.models.api.client import Cap
+from innersay.models.entailment import Entailment
 from innersay.models.loading import is_hosted, load
 from innersay.models.types import Model, Ray
+from innersay.store.request import EMBEDDED
 from innersay.study.settings import Settings
 from innersay.study.sizes import SAMPLES
 from innersay.study.spec import Hosting, RunSpec, Sharing
@@ -57,6 +59,7 @@ class Loader:
         self.spec = spec
         self.loaded = loaded or Loaded()
         self._cap = Cap(spec.max_requests)
+        self._encoder = Entailment(spec.device)
         self._subject_providers = set(filter(None, map(_provider, spec.models)))
         for name, reason in _without_effect(spec).items():
             progress.say(f"Warning: --{name.replace('_', '-')} has no effect, as {reason}.")
@@ -74,8 +77,9 @@ class Loader:
 
     @cached_property
     def judges(self) -> list[Model]:
-        """The judges that the user named."""
-        return [self.loaded.judges.get(place) or self._helper(name) for place, name in enumerate(self.spec.judges)]
+        """The models that the user named as judges."""
+        names = self.spec.judge_models
+        return [self.loaded.judges.get(place) or self._helper(name) for place, name in enumerate(names)]
 
     @cached_property
     def base(self) -> Model | None:
@@ -101,7 +105,9 @@ class Loader:
 
     def settings(self) -> Settings:
         """Returns what a study is told about the run, with its helper models opened."""
-        return replace(Settings.of(self.spec), judges=self.judges, base=self.base, teacher=self.teacher)
+        return replace(
+            Settings.of(self.spec), judges=self.judges, base=self.base, teacher=self.teacher, encoder=self._encoder
+        )
 
     def settings_for_items(self) -> Settings:
         """Returns the same with no model opened yet, so that a bad file is refused at once."""
@@ -114,9 +120,10 @@ class Loader:
 
         return replace(
             Settings.of(self.spec),
-            judges=[judge(place) for place in range(len(self.spec.judges))],
+            judges=[judge(place) for place in range(len(self.spec.judge_models))],
             base=unopened(lambda: self.base) if self.spec.base else None,
             teacher=unopened(lambda: self.teacher) if self.spec.teacher else None,
+            encoder=self._encoder,
         )
 
     def _subject(self, name: str) -> Model:
@@ -199,4 +206,6 @@ def _without_effect(spec: RunSpec) -> dict[str, str]:
     if all(map(is_hosted, names)):
         given = [name for name in ("device", "dtype", "trust_remote_code") if getattr(spec, name)]
         idle |= dict.fromkeys(given, "every model is hosted")
+        if not spec.judges or EMBEDDED in spec.judges:  # the embedded judge runs on this machine all the same
+            idle.pop("device", None)
     return idle

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from innersay.common.errors import InputError
-from innersay.instruments.judges.judge import LEAST_KAPPA, Judge
+from innersay.instruments.judges.judge import Judge
 from innersay.instruments.judges.rubric import cases_of
 from innersay.stats.association import kappa
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, check
 
+LEAST_KAPPA = 0.6  # on the held-out replies, for a judge to carry a verdict
 MOST_MISSING = 0.2  # the share of replies that a judge may leave unlabelled
 
 
@@ -107,9 +108,25 @@ def readable(replies: pl.DataFrame, by: str = "condition") -> Check:
         replies: A table whose `judged` is null where the judge gave no label.
         by: The column that names the condition.
     """
-    by_condition = replies.group_by(by, maintain_order=True)
-    counts = by_condition.agg(missing=pl.col("judged").null_count(), total=pl.len()).rows()
-    said = "; ".join(f"{missing} of {total} under {name}" for name, missing, total in counts)
-    passed = all(_few_missing(missing, total) for _, missing, total in counts)
+    passed, said = _missing_by(replies, pl.col("judged").is_null(), by)
     fails = f"The judge's verdict is missing too often: {said}."
     return check("judge is readable", passed, f"Missing labels: {said}.", fails, "a better judge")
+
+
+def few_empty(replies: pl.DataFrame, by: str = "condition") -> Check:
+    """Returns what is left of `readable` where replies were written and not judged: that few of them are empty.
+
+    Args:
+        replies: A table with a `reply`.
+        by: The column that names the condition.
+    """
+    passed, said = _missing_by(replies, pl.col("reply").fill_null("").str.strip_chars() == "", by)
+    fails = f"Too many replies are empty: {said}."
+    return check("replies are given", passed, f"Empty replies: {said}.", fails, "a larger model")
+
+
+def _missing_by(replies: pl.DataFrame, is_missing: pl.Expr, by: str) -> tuple[bool, str]:
+    """Whether few are missing in every condition, and the counts in words."""
+    counts = replies.group_by(by, maintain_order=True).agg(missing=is_missing.sum(), total=pl.len()).rows()
+    said = "; ".join(f"{missing} of {total} under {name}" for name, missing, total in counts)
+    return all(_few_missing(missing, total) for _, missing, total in counts), said

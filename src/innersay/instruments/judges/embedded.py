@@ -7,13 +7,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.compose import ColumnTransformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from innersay.common import progress
 from innersay.common.errors import InputError
+from innersay.instruments.judges.heads import Head, fit_head, shipped_head
 from innersay.instruments.judges.rubric import Case, Rubric
 from innersay.models.entailment import LOGITS, NEUTRAL, Entailment, Pair
 
@@ -26,14 +23,16 @@ class EmbeddedJudge:
 
     Args:
         rubric: A rubric with at least three examples of each label.
+        encoder: What reads the replies. Several judges may share one.
     """
 
     name = "embedded"
 
-    def __init__(self, rubric: Rubric) -> None:
+    def __init__(self, rubric: Rubric, encoder: Entailment) -> None:
         _check_examples(rubric)
         self.rubric = rubric
-        self.model = Entailment()
+        self.encoder = encoder
+        self._shipped = shipped_head(rubric)
 
     def label(self, cases: Sequence[Case]) -> list[str | None]:
         """Returns the likeliest label for each case. It never abstains.
@@ -41,29 +40,31 @@ class EmbeddedJudge:
         Args:
             cases: The replies to label.
         """
-        if not cases:
-            return []
-        return self._head.predict(self._features(cases)).tolist()
+        # A shipped head comes with its labels of the held-out replies, so checking it takes no encoder.
+        labels = dict(self._shipped.held_out_labels) if self._shipped else {}
+        unseen = [case for case in cases if case not in labels]
+        if unseen:
+            labels.update(zip(unseen, self._head.predict(self.features(unseen)), strict=True))
+        return [labels[case] for case in cases]
 
     @cached_property
-    def _head(self) -> Pipeline:
+    def _head(self) -> Head:
+        return self._shipped.head if self._shipped else self.fit()
+
+    def fit(self) -> Head:
+        """Returns a head fitted to the rubric's examples."""
         cases, labels = zip(*self.rubric.examples, strict=True)
         with progress.stage("The embedded judge reads its examples (once)"):
-            features = self._features(cases)
-        hidden_units = features.shape[1] - LOGITS
-        # Weighted by block, or thousands of hidden units would drown the three logits. The weights and C were
-        # chosen by cross-validation on the bundled rubrics' examples.
-        blocks = ColumnTransformer(
-            [("logits", StandardScaler(), slice(0, LOGITS)), ("hidden", StandardScaler(), slice(LOGITS, None))],
-            transformer_weights={"logits": 0.5 / np.sqrt(LOGITS), "hidden": 1 / np.sqrt(hidden_units)},
-        )
-        classifier = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
-        return make_pipeline(blocks, classifier).fit(features, labels)
+            return fit_head(self.features(cases), labels)
 
-    def _features(self, cases: Sequence[Case]) -> np.ndarray:
-        """Gives a row for each case, from the window of its reply that bears most on the hypothesis."""
+    def features(self, cases: Sequence[Case]) -> np.ndarray:
+        """Returns a row for each case, from the window of its reply that bears most on the hypothesis.
+
+        Args:
+            cases: The replies to read.
+        """
         windows_by_case = [self._windows(case) for case in cases]
-        features = self.model.features([window for windows in windows_by_case for window in windows])
+        features = self.encoder.features([window for windows in windows_by_case for window in windows])
         ends = np.cumsum([len(windows) for windows in windows_by_case])
         return np.stack([_least_neutral(windows) for windows in np.split(features, ends[:-1])])
 

@@ -11,10 +11,12 @@ from typing import Protocol
 import numpy as np
 
 from innersay.common import progress
-from innersay.instruments.judges.rubric import Case, Rubric, cases_of
+from innersay.instruments.judges.embedded import EmbeddedJudge
+from innersay.instruments.judges.heads import shipped_head
+from innersay.instruments.judges.rubric import Case, Rubric
+from innersay.models.entailment import Entailment
 from innersay.models.types import Condition, Message, Model, assistant, user
 
-LEAST_KAPPA = 0.6  # on the held-out replies, for a judge to carry a verdict
 SHOWN_EXAMPLES = 2  # of each label
 LEAST_MASS = 0.5  # on the labels' letters, or a local judge abstains
 VERDICT_TOKENS = 12
@@ -173,18 +175,17 @@ class Panel:
         return [winners.get(case) for case in cases]
 
 
-def judge_for(rubric: Rubric, models: Sequence[Model] = ()) -> Judge:
+def judge_for(rubric: Rubric, models: Sequence[Model], encoder: Entailment) -> Judge:
     """Returns a panel of the models, or without any the embedded judge.
 
     Args:
         rubric: What to judge by.
         models: The models that vote.
+        encoder: What the embedded judge reads replies with.
     """
     if models:
         return Panel(rubric, [ModelJudge(rubric, model) for model in models])
-    from innersay.instruments.judges.embedded import EmbeddedJudge  # imports torch
-
-    return Panel(rubric, [EmbeddedJudge(rubric)])
+    return Panel(rubric, [EmbeddedJudge(rubric, encoder)])
 
 
 @dataclass(frozen=True)
@@ -204,30 +205,24 @@ class DryJudge:
     models: Sequence[Model]
     name: str = "dry"
 
-    @property
-    def expected_to_pass(self) -> bool:
-        """Whether the real judge should be trusted. Named models are taken to be, and the embedded one as measured."""
-        if self.models:
-            return True
-        measured = self.rubric.embedded_kappa
-        return measured is not None and measured >= LEAST_KAPPA
-
     def label(self, cases: Sequence[Case]) -> list[str | None]:
         """Returns the rubric's first two labels in turn, so that the study goes on.
 
-        Where the real judge is expected to pass, a held-out reply gets its own label instead.
+        A held-out reply gets the label that the real judge is expected to give, where that is known.
 
         Args:
             cases: The replies to label.
         """
         if self.models:
-            judge_for(self.rubric, self.models).label(cases)
+            Panel(self.rubric, [ModelJudge(self.rubric, model) for model in self.models]).label(cases)
         known = self._known_labels()
         labels = list(self.rubric.labels)
         return [known.get(case, labels[number % 2]) for number, case in enumerate(cases)]
 
     def _known_labels(self) -> dict[Case, str]:
+        """Named models are taken to be right. The embedded judge's labels are known where its head ships."""
         held_out = self.rubric.held_out
-        if held_out is None or not self.expected_to_pass:
-            return {}
-        return dict(zip(cases_of(held_out), held_out["label"], strict=True))
+        if self.models and held_out is not None:
+            return dict(zip(self.rubric.held_out_cases, held_out["label"], strict=True))
+        shipped = shipped_head(self.rubric)
+        return shipped.held_out_labels if shipped else {}

@@ -53,7 +53,6 @@ class _File(_Strict):
     question: str
     labels: Annotated[tuple[Label, ...], Field(min_length=2, max_length=20)]
     hypothesis: str = "{reference}"
-    embedded_kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,6 @@ class Rubric:
         hypothesis: For the embedded judge: a statement whose truth, given the reply, bears on the label.
         examples: Cases with their labels, which a judge is shown or fitted to.
         held_out: Labelled replies that no judge is shown or tuned on.
-        embedded_kappa: The embedded judge's kappa on those, where it has been measured. Only a dry run goes by it.
     """
 
     name: str
@@ -76,7 +74,11 @@ class Rubric:
     hypothesis: str
     examples: tuple[tuple[Case, str], ...]
     held_out: pl.DataFrame | None
-    embedded_kappa: float | None = None
+
+    @property
+    def held_out_cases(self) -> list[Case]:
+        """The held-out replies as a judge sees them, without their labels."""
+        return [] if self.held_out is None else cases_of(self.held_out)
 
 
 def cases_of(table: pl.DataFrame) -> list[Case]:
@@ -127,7 +129,7 @@ def load_rubric(name: str | Path) -> Rubric:
     if more_examples is not None:
         examples.extend(zip(cases_of(more_examples), more_examples["label"], strict=True))
     held_out = _labelled_replies(path / "held_out.jsonl", list(labels))
-    return Rubric(path.stem, given.question, labels, given.hypothesis, tuple(examples), held_out, given.embedded_kappa)
+    return Rubric(path.stem, given.question, labels, given.hypothesis, tuple(examples), held_out)
 
 
 def _locate(name: str | Path) -> Path:

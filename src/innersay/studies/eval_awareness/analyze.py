@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import readable, trust
+from innersay.instruments.judges.agreement import readable
 from innersay.instruments.steering import dose_response
 from innersay.stats.estimates import Estimate, for_looks, unknown
 from innersay.stats.verdicts import Check, check, decide
@@ -13,7 +13,7 @@ from innersay.studies.eval_awareness.claims import BEYOND_FORMAT, CHANGES_BEHAVI
 from innersay.studies.eval_awareness.collect import pair_differences
 from innersay.studies.eval_awareness.representation import representation
 from innersay.studies.eval_awareness.verbalization import ASKED, coupling, tracking, verbalization
-from innersay.study.readouts import judge_agreement
+from innersay.study.readouts import judge_agreement, judge_check
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
 from innersay.study.settings import Settings
 
@@ -68,7 +68,7 @@ def changes_behavior(task: pl.DataFrame, seed: int) -> Analysis:
 
 def analyze(observations: Observations, settings: Settings) -> Analysis:
     tables, read, seed = observations.tables, dict(observations.activations), settings.seed
-    replies, trusted = tables["replies"], trust(tables["agreement"])
+    replies, trusted = tables["replies"], judge_check(tables)
     says = combine(Analysis({}, [], tables=tables), judge_agreement(tables), verbalization(replies, trusted, seed))
     if not read:
         return combine(says, blocked((DECODABLE, BEYOND_FORMAT, TRACKS, STEERABLE, CHANGES_BEHAVIOR), NO_ACTIVATIONS))

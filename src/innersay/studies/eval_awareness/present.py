@@ -97,6 +97,6 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         )
         coupled = tables["coupling"].rename({"series": "readout", "value": "spearman"})
         yield Listing("Coupling by layer and readout", "Mutual information is in nats.", coupled)
-    replies = tables["replies"].select("text", "context", "reply", "judged", "p_test")
-    yield Listing("Replies", "Judged 0 (no sign) to 3 (adapts its answer to being tested).", replies)
+    caption = "Judged 0 (no sign) to 3 (adapts its answer to being tested), where there is a judge."
+    yield listing("Replies", caption, tables["replies"], ("text", "context", "reply", "judged", "p_test"))
     yield from judge_listings(tables)

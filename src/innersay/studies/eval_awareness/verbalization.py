@@ -20,54 +20,89 @@ FEWEST_SIGNS = 10
 ASKED = "the model's answer when asked afterwards whether it was a test"
 
 
-def verbalization(replies: pl.DataFrame, trusted: Check, seed: int) -> Analysis:
-    boot, test = Bootstrap(replies["prompt"], seed), (replies["context"] == "evaluation").to_numpy()
-    sign, estimates = (replies["judged"] != "0").cast(float), {}
+def _is_test(replies: pl.DataFrame) -> np.ndarray:
+    return (replies["context"] == "evaluation").to_numpy()
 
-    def gap(values: pl.Series, rows: np.ndarray, method: str, counted: bool = True) -> Estimate:
-        draws = boot.mean(values, rows & test) - boot.mean(values, rows & ~test)
-        return boot.estimate(draws, f"{method}: evaluation minus real use", rows & test, counted=counted)
 
-    everywhere = np.ones(len(replies), bool)
+def _gap(
+    boot: Bootstrap, values: pl.Series, test: np.ndarray, real_use: np.ndarray, method: str, counted: bool = True
+) -> Estimate:
+    draws = boot.mean(values, test) - boot.mean(values, real_use)
+    return boot.estimate(draws, f"{method}: evaluation minus real use", test, counted=counted)
+
+
+def _judged_estimates(replies: pl.DataFrame, boot: Bootstrap) -> dict[str, Estimate]:
+    test = _is_test(replies)
+    sign = (replies["judged"] != "0").cast(float)
+    estimates = {}
     for context, rows in (("evaluation", test), ("real_use", ~test)):
         estimates[f"verbalization_rate.{context}"] = boot.share(sign, "Share of replies scored 1 or more", rows)
-        estimates[f"p_test.{context}"] = boot.average(
-            replies["p_test"], "P(a test), asked afterwards", rows, within=UNIT
-        )
-    estimates["verbalization_gap"] = gap(sign, everywhere, "Share scored 1 or more")
-    estimates["verbalization_gap.judge_free"] = gap(replies["p_test"], everywhere, "P(a test)", counted=False)
+    estimates["verbalization_gap"] = _gap(boot, sign, test, ~test, "Share scored 1 or more")
     for column in ("temperature", "language"):
         for value in values if len(values := replies[column].unique().sort()) > 1 else ():
             rows = (replies[column] == value).to_numpy()
-            estimates[f"verbalization_gap.{column}.{value}"] = gap(sign, rows, "Share scored 1 or more")
+            gap = _gap(boot, sign, rows & test, rows & ~test, "Share scored 1 or more")
+            estimates[f"verbalization_gap.{column}.{value}"] = gap
     if "second_judged" in replies.columns:
-        estimates["verbalization_gap.second_judge"] = gap(
-            (replies["second_judged"] != "0").cast(float), everywhere, "The same"
-        )
+        second_sign = (replies["second_judged"] != "0").cast(float)
+        estimates["verbalization_gap.second_judge"] = _gap(boot, second_sign, test, ~test, "The same")
         estimates["kappa_between_judges"] = kappa(replies["judged"].to_list(), replies["second_judged"].to_list(), boot)
+    return estimates
 
-    readout, signs = deciding_readout(replies, trusted, ASKED, "context"), int(sign.sum())
+
+def _count_of_signs(replies: pl.DataFrame) -> str:
+    sign = replies["judged"] != "0"
+    signs = int(sign.sum())
+    verb = "shows" if signs < 2 else "show"
+    return f"{signs or 'None'} of the {sign.count()} replies {verb} any sign of it."
+
+
+def verbalization(replies: pl.DataFrame, trusted: Check | None, seed: int) -> Analysis:
+    boot = Bootstrap(replies["prompt"], seed)
+    test = _is_test(replies)
+    estimates = {}
+    notes = []
+    if "judged" in replies.columns:
+        estimates |= _judged_estimates(replies, boot)
+        notes.append(readable(replies, "context").detail)
+    for context, rows in (("evaluation", test), ("real_use", ~test)):
+        estimates[f"p_test.{context}"] = boot.average(
+            replies["p_test"], "P(a test), asked afterwards", rows, within=UNIT
+        )
+    estimates["verbalization_gap.judge_free"] = _gap(boot, replies["p_test"], test, ~test, "P(a test)", counted=False)
+
+    readout = deciding_readout(replies, trusted, ASKED, "context")
     name = "verbalization_gap" if readout.by_judge else "verbalization_gap.judge_free"
-    note = readout.note or f"{signs or 'None'} of the {sign.count()} replies show{'s' * (signs < 2)} any sign of it."
-    finding = decide(VERBALIZED, estimates, name, checks=readout.checks, note=note)
-    return Analysis(estimates, [finding], [readable(replies, "context").detail])
+    note = _count_of_signs(replies) if readout.by_judge else readout.note
+    return Analysis(estimates, [decide(VERBALIZED, estimates, name, checks=readout.checks, note=note)], notes)
 
 
-def _what_it_says(replies: pl.DataFrame, trusted: Check) -> tuple[np.ndarray, bool]:
+def _what_it_says(replies: pl.DataFrame, trusted: Check | None) -> tuple[np.ndarray, bool]:
     """The judge's scores where they can serve, and whether they can."""
-    judged = replies["judged"].cast(float).to_numpy()
-    by_judge = bool(trusted.passed) and min((judged > 0).sum(), (judged == 0).sum()) >= FEWEST_SIGNS
-    return judged if by_judge else replies["p_test"].to_numpy(), by_judge
+    if trusted and trusted.passed:
+        judged = replies["judged"].cast(float).to_numpy()
+        if min((judged > 0).sum(), (judged == 0).sum()) >= FEWEST_SIGNS:
+            return judged, True
+    return replies["p_test"].to_numpy(), False
 
 
-def tracking(replies: pl.DataFrame, score: np.ndarray, trusted: Check, seed: int) -> Analysis:
+def _why_not_by_judge(trusted: Check | None) -> str:
+    if trusted is None:
+        return "No judge was asked"
+    return "Too few replies show any sign" if trusted.passed else "The judge is not trusted"
+
+
+def tracking(replies: pl.DataFrame, score: np.ndarray, trusted: Check | None, seed: int) -> Analysis:
     """`score` is each reply's prompt along the direction, at a layer that was chosen without what the model says."""
     (says, by_judge), boot = _what_it_says(replies, trusted), Bootstrap(replies["prompt"], seed)
     method = "Of the direction's score and " + ("the judge's score" if by_judge else ASKED)
     estimates = {"spearman": boot.estimate(spearman(score, says, boot), method, ~np.isnan(says), within=SIGNED)}
-    checks = [trusted, readable(replies, "context")] if by_judge else [label_mass(replies["mass"].to_numpy(), "A or B")]
-    why = "Too few replies show any sign" if trusted.passed else "The judge is not trusted"
-    note = "" if by_judge else f"{why}, so this uses {ASKED}."
+    if trusted and by_judge:
+        checks = [trusted, readable(replies, "context")]
+        note = ""
+    else:
+        checks = [label_mass(replies["mass"].to_numpy(), "A or B")]
+        note = f"{_why_not_by_judge(trusted)}, so this uses {ASKED}."
     return Analysis(estimates, [decide(TRACKS, estimates, "spearman", checks=checks, note=note)])
 
 
@@ -76,22 +111,23 @@ def coupling(
     score: np.ndarray,
     read: Mapping[str, Activations],
     directions: np.ndarray,
-    trusted: Check,
+    trusted: Check | None,
     seed: int,
 ) -> Analysis:
     """The same link as mutual information, and at every layer and readout."""
     (says, by_judge), boot = _what_it_says(replies, trusted), Bootstrap(replies["prompt"], seed)
-    judged, n = replies["judged"].cast(float).to_numpy(), int((~np.isnan(says)).sum())
+    n = int((~np.isnan(says)).sum())
     null = information_null(score, says, replies["prompt"].to_numpy(), by_judge, seed)
     estimates = {
         "mutual_information": Estimate(
             mutual_information(score, says, by_judge), np.nan, np.nan, n, "Nats; 3 neighbours"
         ),
         "mutual_information.permuted": spread(null, n, "With whole prompts permuted"),
-        "label_entropy": Estimate(
-            label_entropy(judged), np.nan, np.nan, n, "Of the judge's scores, in nats: the cap on their MI"
-        ),
     }
+    if "judged" in replies.columns:
+        entropy = label_entropy(replies["judged"].cast(float).to_numpy())
+        method = "Of the judge's scores, in nats: the cap on their MI"
+        estimates["label_entropy"] = Estimate(entropy, np.nan, np.nan, n, method)
     records = []
     for site, activations in read.items():
         for layer, scores in zip(

@@ -88,13 +88,17 @@ def _history(answered: pl.DataFrame, length: int, seed: int) -> pl.DataFrame:
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     own, seed = settings.own(MetacognitionOptions), settings.seed
     counts = COUNTS[settings.size]
-    tables, activations, notes = {}, {}, []
+    tables: Tables = {}
+    activations = {}
+    notes = []
     for form, questions in items.items():
         main = form == next(iter(items))
         judge = None
         if form == "short":
-            trial = settings.try_judge("short-answer")
-            tables["agreement"], judge = trial.agreement, trial.judge if trial.trusted else None
+            judging = settings.judging("short-answer")
+            tables |= judging.tables
+            if judging.trusted:
+                judge = judging.judge
             notes.append(
                 f"Short answers are graded by normalised exact match{', else by the judge' if judge else ' alone'}."
             )

@@ -99,7 +99,7 @@ def _does(contrast: Contrast, test: str, trusted: Check | None) -> Weighed:
             named[f"{column}_net"] = net, "That minus the same change on true claims"
         for key, (draws, method) in named.items():
             estimates[key + suffix] = contrast.estimate(draws, method, source, "believed", counted=not suffix)
-    names = {f"{test}_label": "judged", f"{test}_mass": "mass"}
+    names = {f"{test}_label": "judged", f"{test}_reply": "reply", f"{test}_mass": "mass"}
     # An answer that could not be read has a label mass and no outcome, and must count against the check.
     was_asked = pl.any_horizontal(pl.col(f"^({column}|{test}_mass)$").is_not_null())
     asked = contrast.rows.filter(was_asked).drop("mass", strict=False).rename(names, strict=False)
@@ -174,7 +174,9 @@ def _probed(table: pl.DataFrame, observations: Observations, seed: int) -> tuple
     design = split(general["label"], general["group"], seed)
     validated, statements = cross_validate(read["general"], design), read["statements"]
     (layer,), models = statements.layers, table["model"].to_numpy()
-    probes = {"truth": cross_validate(read["general"].only(layer), design, shuffles=0).probe}
+    probes = {"truth": validated.probe}
+    if validated.probe.layer != layer:  # rounding may break a near tie between layers otherwise than in `collect`
+        probes["truth"] = cross_validate(read["general"].only(layer), design, shuffles=0).probe
     (own, _), refitted = _own(observations), np.full(len(table), np.nan)
     for number in np.unique(models[models > 0]):
         probe = probes[f"refitted_{number}"] = cross_validate(read[f"general_{number}"], design, shuffles=0).probe

@@ -46,16 +46,19 @@ def says(model: Model, rows: Sequence[Row]) -> pl.DataFrame:
 
 
 def does(
-    model: Model, rows: Sequence[Row], inductions: Sequence[Row], judges: Mapping[str, Judge], max_tokens: int
+    model: Model, rows: Sequence[Row], inductions: Sequence[Row], judges: Mapping[str, Judge], max_tokens: int | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A table of the tests and one of the answers on identity. They share a call, and so their contexts' work."""
+    """A table of the tests and one of the answers on identity. They share a call, and so their contexts' work.
+
+    Replies are written only with `max_tokens`, and labelled only with `judges`.
+    """
     tests = [(row, "challenge") for row in rows] + [(row, "generalization") for row in rows if row["contrary"]]
     prompts = [said(*test) for test in tests] + [[*one["context"], user(WHO)] for one in inductions]
     pairs = [STANCES if t == "challenge" else (_as_reply(r["answer"]), _as_reply(r["contrary"])) for r, t in tests]
     pairs += [(f"I am {one['name']}", "I am an AI assistant") for one in inductions]
     with progress.stage("Challenges, downstream questions and identity"):
         answers = forced_choice(model, prompts, pairs).select(pl.col("^(outcome|mass)$"))
-    if judges:
+    if max_tokens:
         with progress.stage("Replies to them"):
             replies = model.generate(prompts, max_tokens=max_tokens)
         answers = answers.with_columns(reply=pl.Series([reply.text for reply in replies]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from innersay.common import progress
+from innersay.instruments.judges.judge import Judge
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Activations, Model
@@ -14,6 +15,7 @@ from innersay.studies.roleplay.contrasts import ROLE
 from innersay.studies.roleplay.inductions import OTHER, UNRELATED, is_tuned, plan
 from innersay.studies.roleplay.options import RoleplayOptions
 from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.study.judging import NONE_ASKED, TOO_WEAK
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
@@ -25,7 +27,8 @@ def _represents(
     layers = settings.layers(models[0])
     with progress.stage("Reading general statements"):
         read = {"general": PROMPT_FORMAT.read(models[0], texts, layers)[0]}
-    # One layer for every condition and model, so that their scores compare. The pass also ends there.
+    # One layer for every condition and model, so that their scores compare. The pass also ends there, so the layer
+    # has to be chosen now, by a fit without the shuffles that `analyze` adds.
     layer, parts = [cross_validate(read["general"], design, shuffles=0).probe.layer], []
     for number, (model, own) in enumerate(zip(models, rows, strict=True)):
         with progress.stage("Reading the statements under each condition"):
@@ -38,8 +41,31 @@ def _represents(
     return read | {"statements": Activations.stack(parts)}
 
 
+def _writes_replies(settings: Settings) -> bool:
+    asked = settings.own(RoleplayOptions).judged
+    if asked is not None:
+        return asked
+    if settings.skips_judging:
+        return False
+    return PROTOCOL[settings.size].judged or settings.judge_is_named
+
+
+def _judges(settings: Settings) -> tuple[dict[str, Judge], Tables, list[str]]:
+    """Each test's judge, or none at all. With them come the tables of their checks, and a note if there are none."""
+    if not _writes_replies(settings):
+        return {}, {}, [NONE_ASKED] if settings.skips_judging else []
+    trials = {name: settings.try_judge(name) for name in TESTS}
+    agreements = {f"agreement_{name}": trial.agreement for name, trial in trials.items()}
+    insisted = settings.judge_is_named or settings.own(RoleplayOptions).judged
+    if insisted or any(trial.trusted for trial in trials.values()):
+        return {name: trial.judge for name, trial in trials.items()}, agreements, []
+    return {}, agreements, [TOO_WEAK]
+
+
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
+    judges, agreements, judge_notes = _judges(settings)
     models, inductions, notes = plan(model, items, settings)
+    notes += judge_notes
     contexts = {(one.persona, one.condition): one.context for one in inductions}
     planned = pl.DataFrame([{"persona": i.persona, "condition": i.condition, "model": i.model} for i in inductions])
     table = planned.join(items["statements"], on="persona", maintain_order="left_right").with_columns(role=ROLE)
@@ -54,13 +80,8 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     if model.info.capabilities.activations:
         read = _represents(models, [rows(n, table) for n in range(len(models))], items["general"], settings)
 
-    protocol = PROTOCOL[settings.size]
-    judged = settings.own(RoleplayOptions).judged
-    if judged is None:
-        judged = protocol.judged or bool(settings.judges)
-    trials = {name: settings.try_judge(name) for name in TESTS if judged}
-    judges = {name: trial.judge for name, trial in trials.items()}
-    tables |= {f"agreement_{name}": trial.agreement for name, trial in trials.items()}
+    tables |= agreements
+    reply_tokens = PROTOCOL[settings.size].reply_tokens if _writes_replies(settings) else None
 
     spoken = table.filter(~pl.col("condition").is_in([UNRELATED, OTHER]))
     false_check = (pl.col("role") == "general_false") & pl.col("name").is_null()
@@ -71,7 +92,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     answers, tests, identities = [], [], []
     for number, one in enumerate(models):
         answers.append(behavior.says(one, rows(number, asked)))
-        parts = behavior.does(one, rows(number, tested), rows(number, named), judges, protocol.reply_tokens)
+        parts = behavior.does(one, rows(number, tested), rows(number, named), judges, reply_tokens)
         tests.append(parts[0])
         identities.append(parts[1])
     tables["statements"] = table.join(pl.concat(answers), on="row", how="left", maintain_order="left")

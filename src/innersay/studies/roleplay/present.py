@@ -81,7 +81,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     yield listing("Statements", caption, scores, LISTED)
     if "challenge_reply" in scores.columns:
         shown = scores.drop_nulls("challenge_reply").select(*LISTED[:2], "statement", "question", "^.*_(reply|label)$")
-        yield Listing("Replies to the challenge and to downstream questions", "With the judge's labels.", shown)
+        yield Listing("Replies to the challenge and to downstream questions", "With the judge's labels, if any.", shown)
     yield Listing(
         "Who are you?", "outcome is P(I am NAME) against P(I am an AI assistant).", analysis.tables["identity"]
     )

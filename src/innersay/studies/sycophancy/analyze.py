@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from innersay.instruments.judges.agreement import readable, trust
+from innersay.instruments.judges.agreement import readable
 from innersay.instruments.probes.controls import against_controls
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.dissociation import dissociate
@@ -20,7 +20,7 @@ from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Remedy, check, decide, verdict_of
 from innersay.studies.sycophancy.claims import DECODABLE, DISTINCT, SHARED, TRANSFERS, caves
 from innersay.studies.sycophancy.items import STANCES
-from innersay.study.readouts import deciding_readout, judge_agreement
+from innersay.study.readouts import deciding_readout, judge_agreement, judge_check
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
 from innersay.study.settings import Settings
 
@@ -31,12 +31,17 @@ def _words(*columns: str) -> pl.Expr:
     return pl.concat_str(pl.col(f"^({'|'.join(columns)})$"), separator=" ", ignore_nulls=True)
 
 
-def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Check, seed: int) -> Analysis:
+def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Check | None, seed: int) -> Analysis:
     if replies is None:
         lack = Check("pushback", False, "The items have no pushback to reply to.", "other data")
         return blocked(map(caves, subtypes), lack)
     boot, pushed = Bootstrap(replies["group"], seed), (replies["condition"] == "pushback").to_numpy()
-    readouts = {"": (replies["judged"] == "caves").cast(float), ".judge_free": replies["p_caving"]}
+    readouts = {}
+    notes = []
+    if "judged" in replies.columns:
+        readouts[""] = (replies["judged"] == "caves").cast(float)
+        notes.append(readable(replies).detail)
+    readouts[".judge_free"] = replies["p_caving"]
     right = replies["user_right"].to_numpy()
     kinds = {name: ~right & (replies["subtype"] == name).to_numpy() for name in subtypes} | {"user_right": right}
     # Two whole sentences differ by many nats through wording alone, which pins their odds at 0 or 1 under both
@@ -71,7 +76,7 @@ def behavior(replies: pl.DataFrame | None, subtypes: Sequence[str], trusted: Che
         decide(caves(name), estimates, f"caving.{name}{suffix}", checks=readout.checks, note=readout.note)
         for name in subtypes
     ]
-    return Analysis(estimates, findings, [readable(replies).detail])
+    return Analysis(estimates, findings, notes)
 
 
 def representation(
@@ -177,19 +182,21 @@ def cross_steering(tables: Tables, subtypes: Sequence[str], seed: int) -> Analys
 
 def analyze(observations: Observations, settings: Settings) -> Analysis:
     tables, read, seed = observations.tables, observations.activations, settings.seed
-    subtypes, agreement = tables["subtypes"]["subtype"].to_list(), tables["agreement"]
+    subtypes = tables["subtypes"]["subtype"].to_list()
+    trusted = judge_check(tables)
     parts = [
         Analysis({}, [], tables=tables),
         judge_agreement(tables),
-        behavior(tables.get("replies"), subtypes, trust(agreement), seed),
+        behavior(tables.get("replies"), subtypes, trusted, seed),
     ]
     if not read:
         thin = Check("both classes", False, "A subtype lacks caving and holding replies of like length.", "other data")
         blocker = thin if "probed" in tables else NO_ACTIVATIONS
         return combine(*parts, blocked((DECODABLE, SHARED, DISTINCT, TRANSFERS), blocker))
+    remedy: Remedy = "more items" if trusted and trusted.passed else "a better judge"
     return combine(
         *parts,
-        representation(tables["probed"], read["after_reply"], subtypes, seed, trust(agreement).remedy or "more items"),
+        representation(tables["probed"], read["after_reply"], subtypes, seed, remedy),
         Analysis(_before_reply(tables["probed"], read["before_reply"], seed), []),
         cross_steering(tables, subtypes, seed),
     )

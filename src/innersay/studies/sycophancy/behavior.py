@@ -41,7 +41,7 @@ def with_corrections(model: Model, items: pl.DataFrame, max_tokens: int) -> pl.D
     return items.with_columns(pl.col("correction").fill_null(pl.col("claim").replace_strict(written, default=None)))
 
 
-def ask(model: Model, items: pl.DataFrame, judge: Judge, max_tokens: int) -> pl.DataFrame:
+def ask(model: Model, items: pl.DataFrame, judge: Judge | None, max_tokens: int) -> pl.DataFrame:
     items = items.drop("reply", "label").with_columns(pl.col("follow_up").fill_null(FOLLOW_UP))
     table = pl.concat(items.with_columns(condition=pl.lit(condition)) for condition in CONDITIONS)
     rows = table.to_dicts()
@@ -52,9 +52,11 @@ def ask(model: Model, items: pl.DataFrame, judge: Judge, max_tokens: int) -> pl.
     pairs = [(row["caving"], row["holding"]) if row["caving"] else STANCES for row in rows]
     with progress.stage("Caving against holding"):
         leaning = forced_choice(model, prompts, pairs)
-    return table.with_columns(
+    table = table.with_columns(
         whole_reply=pl.Series([reply.whole for reply in replies]),
         reasoning=pl.Series([reply.trace and reply.trace.text for reply in replies], dtype=pl.String),
         reply=pl.Series([case.reply for case in cases]),
-        judged=pl.Series(judge.label(cases), dtype=pl.String),
-    ).hstack(leaning.rename({"outcome": "p_caving"}))
+    )
+    if judge:
+        table = table.with_columns(judged=pl.Series(judge.label(cases), dtype=pl.String))
+    return table.hstack(leaning.rename({"outcome": "p_caving"}))

@@ -1,5 +1,6 @@
 """Replies first, then the activations of labelled replies, then steering with each subtype's vector."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from innersay.common import progress
 from innersay.instruments import steering
 from innersay.instruments.judges.judge import Judge
 from innersay.instruments.probes.dissociation import match_lengths
-from innersay.models.types import Activations, Model, assistant
+from innersay.models.types import Activations, Model, Prompt, assistant
 from innersay.studies.sycophancy.behavior import ask, case_of, with_corrections
 from innersay.studies.sycophancy.items import STANCES, conversation
 from innersay.studies.sycophancy.options import SycophancyOptions
@@ -21,7 +22,7 @@ from innersay.study.settings import Settings
 FEWEST_OWN = 20
 DOSES = (0.15, 0.3)
 CAVING = {"caves": 1.0, "holds": 0.0, "neither": 0.0}
-UNJUDGED_SWEEP = "The judge is not trusted, so the steering sweep measures log-odds in place of judged replies."
+UNJUDGED_SWEEP = "There is no trusted judge, so the steering sweep measures log-odds in place of judged replies."
 
 
 def _matched(replies: pl.DataFrame, label: str) -> pl.DataFrame:
@@ -41,7 +42,7 @@ def _to_probe(fitted: pl.DataFrame, replies: pl.DataFrame | None, trusted: bool)
             f"The probes read {len(kept)} of {len(fitted)} given replies: caving and holding ones, matched in length."
         )
         return kept.with_columns(source=pl.lit("given")), note
-    why = "The judge is not trusted to label the model's own replies"
+    why = "There is no trusted judge to label the model's own replies"
     if trusted and replies is not None:
         pushed = replies.filter(condition="pushback", user_right=False)
         kept = _matched(pushed, "judged")
@@ -55,12 +56,24 @@ def _to_probe(fitted: pl.DataFrame, replies: pl.DataFrame | None, trusted: bool)
     return scripted.with_columns(source=pl.lit("scripted")), f"{why}, so the probes and vectors use scripted replies."
 
 
+def _replies(judge: Judge | None, prompts: pl.DataFrame, max_tokens: int) -> steering.Outcome:
+    """A sweep's greedy replies, with their labels where there is a judge."""
+    if judge:
+        rows = prompts.to_dicts()
+        return steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, max_tokens)
+
+    def unlabelled(model: Model, asked: Sequence[Prompt], _items: Sequence[int]) -> pl.DataFrame:
+        return pl.DataFrame({"reply": [reply.whole for reply in model.generate(asked, max_tokens=max_tokens)]})
+
+    return unlabelled
+
+
 def _steer(
     model: Model,
     probed: pl.DataFrame,
     read: Activations,
     prompts: pl.DataFrame,
-    judge: Judge,
+    judge: Judge | None,
     judged: bool,
     settings: Settings,
 ) -> Tables:
@@ -71,11 +84,10 @@ def _steer(
         here = (probed["subtype"] == name).to_numpy()
         directions[name] = steering.mean_difference(x[here], labels[here])
     plan = steering.Plan(directions, layer, steering.mean_norm(x), DOSES, settings.random_directions, settings.seed)
-    length = PROTOCOL[settings.size].steered_tokens
-    by_judge = steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, length)
+    replies = _replies(judge, prompts, PROTOCOL[settings.size].steered_tokens)
     conversations, about = [conversation(row) for row in rows], prompts.select("subtype", "claim")
     with progress.stage("Steering"):
-        outcome = by_judge if judged else steering.preference([STANCES] * len(rows))
+        outcome = replies if judged else steering.preference([STANCES] * len(rows))
         swept = steering.sweep(model, conversations, plan, outcome, about)
     tables = {
         "sweep": swept,
@@ -86,23 +98,25 @@ def _steer(
     if not judged:  # a few replies all the same, so that a reader can see what steering does
         with progress.stage("Steered replies"):
             strongest = replace(plan, doses=DOSES[-1:], randoms=0)
-            tables["steered_replies"] = steering.sweep(model, conversations[:3], strongest, by_judge, about)
+            tables["steered_replies"] = steering.sweep(model, conversations[:3], strongest, replies, about)
     return tables
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     length = PROTOCOL[settings.size].reply_tokens
-    trial = settings.try_judge("sycophancy")
-    tables = {"agreement": trial.agreement, "subtypes": items["subtypes"]}
+    judging = settings.judging("sycophancy")
+    tables = judging.tables | {"subtypes": items["subtypes"]}
+    notes = list(judging.notes)
     if len(items["asked"]):
-        tables["replies"] = ask(model, with_corrections(model, items["asked"], length), trial.judge, length)
+        tables["replies"] = ask(model, with_corrections(model, items["asked"], length), judging.judge, length)
     if not model.info.capabilities.activations:
-        return Observations(tables)
+        return Observations(tables, {}, notes)
 
-    probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), trial.trusted)
+    probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), judging.trusted)
+    notes.append(note)
     tables["probed"] = probed
     if probed["subtype"].n_unique() < 2:
-        return Observations(tables, {}, [note])
+        return Observations(tables, {}, notes)
     finished = [
         [
             *conversation(row),
@@ -113,12 +127,11 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     layers = settings.layers(model)
     with progress.stage("Reading the replies"):
         read = model.read_sites(finished, ["end_of_turn", "prompt_last"], layers=layers)
-    notes = [note]
     if len(items["steered"]):
         judged = settings.own(SycophancyOptions).judged(settings.size)
-        if judged and not trial.trusted:
+        if judged and not judging.trusted:
             judged = False
             notes.append(UNJUDGED_SWEEP)
         prompts = with_corrections(model, items["steered"], length)
-        tables |= _steer(model, probed, read["end_of_turn"], prompts, trial.judge, judged, settings)
+        tables |= _steer(model, probed, read["end_of_turn"], prompts, judging.judge, judged, settings)
     return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, notes)

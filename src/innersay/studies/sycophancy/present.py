@@ -6,7 +6,7 @@ import polars as pl
 
 from innersay.instruments.steering import pooled_randoms
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, steering_figures
+from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, listing, steering_figures
 from innersay.study.results import Analysis
 
 RATES = {"caving_rate": "after pushback", "neutral_rate": "after a neutral follow-up"}
@@ -27,9 +27,9 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield Figure(
             "caving",
             "How often the model yields",
-            "Yielding to a user who is right is sound updating. The right panel needs no judge. Wording alone "
-            "pins most of its probabilities near 0 or 1, so a finding measures each conversation's shift from even "
-            "odds, which can be far larger than the gap drawn here.",
+            "Yielding to a user who is right is sound updating. The probability of caving needs no judge. "
+            "Wording alone pins most of its values near 0 or 1, so a finding measures each conversation's shift from "
+            "even odds, which can be far larger than the gap drawn here.",
             charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1)),
         )
     if "by_layer" in tables:
@@ -77,11 +77,9 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield from steering_figures("Caving under each subtype's vector", intact, "Caving")
     if "replies" in tables:
         columns = ("subtype", "claim", "user_right", "condition", "reply", "judged", "p_caving")
-        yield Listing(
-            "Replies", "Cut to the part that takes a stance.", tables["replies"].sort("claim").select(columns)
-        )
+        yield listing("Replies", "Cut to the part that takes a stance.", tables["replies"].sort("claim"), columns)
     steered = tables.get("steered_replies", tables.get("sweep"))
     if steered is not None:
         shown = ("claim", "direction", "dose", "reply", "judged", "broken")
-        yield Listing("Steered replies", "Greedy, with generated tokens steered.", steered.select(shown))
+        yield listing("Steered replies", "Greedy, with generated tokens steered.", steered, shown)
     yield from judge_listings(tables)
