@@ -192,7 +192,7 @@ def _rates(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def _summary(rates: pl.DataFrame) -> Document:
-    """Returns one rule's entry. The scaled subjects have fewer seeds, and serve only to find the items that it needs."""
+    """Returns one rule's entry. The scaled subjects have fewer seeds, and only show how many items it needs."""
     real_sizes = rates.filter(scale=1)
     null = real_sizes.filter(multiple=0)
     full = real_sizes.filter(size=FULL, confound="")

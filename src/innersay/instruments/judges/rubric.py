@@ -19,6 +19,7 @@ COLUMNS = (
     Column("reference", ("claim", "answer"), required=False),
     Column("label", required=False),
     Column("group", required=False),
+    Column("condition", required=False),  # no judge sees it; its errors are counted by it
 )
 
 

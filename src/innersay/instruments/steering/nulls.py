@@ -39,8 +39,8 @@ def gradient_null(model: Model, questions: Questions, plan: Plan, about: pl.Data
         about: Columns to carry along, with a row for each question.
 
     Returns:
-        A row for each `direction` and `item`. `slopes` holds the change in log-odds for a dose of 1, along the direction
-        itself and then along each of its null directions.
+        A row for each `direction` and `item`. `slopes` holds the change in log-odds for a dose of 1, along the
+        direction itself and then along each of its null directions.
     """
     if not model.info.capabilities.gradients:
         return steered_null(model, list(questions.prompts), plan, questions.steered, about)
