@@ -9,6 +9,7 @@ import torch
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -110,9 +111,21 @@ def test_a_fold_is_scored_without_its_own_labels():
     activations, design = planted(0, 1)
     fold = design.folds == 0
     flipped = replace(design, labels=design.labels ^ fold)
-    before, after = (cross_validate(activations, one, shuffles=0).scores for one in (design, flipped))
+    before, after = (cross_validate(activations, one, shuffles=0, splits=1).scores for one in (design, flipped))
     assert after[fold] == pytest.approx(before[fold], abs=0.02)
     assert np.abs(after - before)[~fold].max() > 0.2
+
+
+def test_no_split_scores_a_group_with_its_own_label(monkeypatch):
+    activations, design = planted(0, 1)
+    splits = design.splits()
+    assert len({one.folds.tobytes() for one in splits}) == len(splits) > 1
+    # The folds are dealt by label, so they are held as they are while one group's label changes.
+    monkeypatch.setattr(type(design), "splits", lambda self, _: [replace(self, folds=one.folds) for one in splits])
+    own = design.groups == 0
+    flipped = replace(design, labels=design.labels ^ own)
+    before, after = (cross_validate(activations, one, shuffles=0).scores for one in (design, flipped))
+    assert after[own] == pytest.approx(before[own], abs=0.02)
 
 
 def test_groups_stay_in_one_fold_and_keep_one_shuffled_label():
@@ -209,3 +222,17 @@ def test_the_examples_in_docstrings_hold(module):
     failed, attempted = doctest.testmod(import_module(f"innersay.instruments.probes.{module}"))
     assert attempted
     assert not failed
+
+
+def test_averaging_over_splits_steadies_the_held_out_auroc():
+    random = np.random.default_rng(0)
+    labels = np.arange(80) % 2 == 0
+    values = random.normal(size=(80, 2, 24)).astype(np.float32)
+    values[labels, :, 0] += 0.9
+
+    def spread(splits):
+        designs = [split(labels, range(80), seed) for seed in range(10)]
+        fits = [cross_validate(Activations(values, (0, 1)), design, shuffles=0, splits=splits) for design in designs]
+        return np.std([roc_auc_score(labels, fit.scores) for fit in fits])
+
+    assert spread(5) < 0.6 * spread(1)
