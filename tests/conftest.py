@@ -21,6 +21,16 @@ def tiny_folder(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("models") / "tiny")
 
 
+@pytest.fixture
+def passes(monkeypatch):
+    """The shape of every batch that goes through a model."""
+    from innersay.models.local.network import Network
+
+    shapes, run = [], Network.run
+    monkeypatch.setattr(Network, "run", lambda self, ids, *rest: shapes.append(ids.shape) or run(self, ids, *rest))
+    return shapes
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not (folder := os.environ.get("INNERSAY_TEST_DATA")):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from hooked import blocks
 
 import innersay
 from innersay import Condition, Steering
@@ -25,11 +26,6 @@ def pair(request, tmp_path_factory):
     # Small packs, so that prefixes and replies cross their borders.
     model.runner.engine.limits = Limits(tokens=24, stored_tokens=250)
     return model, tiny.reference(folder), tiny.ARCHITECTURES[request.param][1]
-
-
-def blocks(module):
-    decoder = module.get_decoder()
-    return decoder.layers if hasattr(decoder, "layers") else module.transformer.h
 
 
 @contextmanager

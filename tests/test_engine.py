@@ -26,19 +26,12 @@ from innersay.models.types import LOCAL, user
 
 PROMPTS = ["the cat sat", "the cat ran off", "a dog", "the end of it all, at last"]
 DIRECTION = np.linspace(-1, 1, 32)
+ROUNDING = 1e-5  # kept keys and values change the order of the sums
 
 
 @pytest.fixture
 def model(tiny_folder):
     return innersay.load(tiny_folder, cache=False)
-
-
-@pytest.fixture
-def passes(monkeypatch):
-    """The shape of every batch that goes through a model."""
-    shapes, run = [], Network.run
-    monkeypatch.setattr(Network, "run", lambda self, ids, *rest: shapes.append(ids.shape) or run(self, ids, *rest))
-    return shapes
 
 
 def save_adapter(base, folder, seed=0):
@@ -150,7 +143,7 @@ def test_nothing_is_left_behind_by_steering_or_errors(model):
     before = model.read(PROMPTS).values
     steered = model.under(Condition(steering=Steering(DIRECTION, 1, 2.0)))
     assert steered.read(PROMPTS).at(1) == pytest.approx(before[:, 1] + 2 * DIRECTION, abs=1e-4)
-    same = pytest.approx(before, abs=1e-5)  # kept keys and values change the order of the sums
+    same = pytest.approx(before, abs=ROUNDING)
     assert steered.under(Condition(steering=Steering(DIRECTION, 1, 0))).read(PROMPTS).values == same
     with pytest.raises(InputError, match="NaN"):
         model.under(Condition(steering=Steering(DIRECTION * np.nan, 1))).read(PROMPTS)
@@ -247,7 +240,7 @@ def test_an_adapter_equals_peft_and_comes_off_again(model, tiny_folder, tmp_path
     got = model.under(Condition(adapter=folder)).score(["cat"], [["s"]]).logprobs
     assert got[0, 0] == pytest.approx(float(logprobs[model.renderer.encode("s")[0]]), abs=1e-4)
     assert abs(got - before) > 0.01
-    assert model.score(["cat"], [["s"]]).logprobs == before
+    assert model.score(["cat"], [["s"]]).logprobs == pytest.approx(before, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("other", [{"hidden_size": 16}, {"num_hidden_layers": 2}, {"num_hidden_layers": 6}])
@@ -256,7 +249,7 @@ def test_an_adapter_that_does_not_fit_is_an_error(model, tmp_path, other):
     before = model.read(PROMPTS).values
     with pytest.raises(InputError, match="does not fit"):
         model.under(Condition(adapter=folder)).read(PROMPTS)
-    assert np.array_equal(model.read(PROMPTS).values, before)
+    assert model.read(PROMPTS).values == pytest.approx(before, abs=ROUNDING)
 
 
 def test_an_adapter_that_would_change_the_base_weights_is_refused(model, tiny_folder, tmp_path):
@@ -331,7 +324,7 @@ def test_an_interrupted_run_redoes_nothing_and_damage_is_recomputed(tiny_folder,
     assert len(passes) == 4
     with model.runner.cache._db as db:
         db.execute("UPDATE entries SET value = zeroblob(99) WHERE rowid = 1")
-    assert np.array_equal(model.read(prompts).values, values)
+    assert model.read(prompts).values == pytest.approx(values, abs=ROUNDING)
     assert len(passes) == 5
 
 

@@ -10,7 +10,8 @@ from commands import cli_json, refusal
 
 import innersay
 from innersay.models.local import cluster
-from innersay.models.local.jobs import Read
+from innersay.models.local.engine import relative_error
+from innersay.models.local.jobs import Differentiate, Read
 from innersay.models.local.pool import Pool, shares
 
 
@@ -62,6 +63,22 @@ def test_two_nodes_give_one_processs_results_though_a_worker_is_killed(address, 
         assert shared["estimates"][name]["value"] == pytest.approx(estimate["value"], abs=1e-3), name
 
 
+def test_a_worker_chooses_the_dtype_and_gives_gradients(address, tiny_folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("innersay.models.local.runner.fastest_dtype", lambda _: pytest.fail("this machine decided"))
+        shared = innersay.load(tiny_folder, dtype="auto", ray=innersay.Ray(address, 1))
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster, "connect", lambda _: pytest.fail("the choice was forgotten"))
+        assert innersay.load(tiny_folder, dtype="auto", ray=innersay.Ray(address, 1)).info == shared.info
+
+    alone = innersay.load(tiny_folder, dtype=shared.info.dtype, cache=False)
+    asked = ["the cat sat", "a dog"], [(" down", " up")] * 2
+    got, expected = (model.gradient(*asked, layers=[0, 2]) for model in (shared, alone))
+    shared.runner.workers._ray.kill(*shared.runner.workers.actors)
+    assert relative_error(got.values, expected.values) < alone.runner.engine.tolerance
+    assert relative_error(got.log_odds, expected.log_odds) < alone.runner.engine.tolerance
+
+
 def test_more_workers_than_fit_are_refused(address, tmp_path):
     command = ("run", "self-report", tiny.save(tmp_path / "m"), "--ray-address", address, "--out", tmp_path / "run")
     assert "room for 2 workers" in refusal(*command, "--size", "smoke", "--workers", 3)
@@ -85,3 +102,8 @@ def test_prompts_with_a_long_prefix_stay_together():
     assert sum(len({index % 4 for index in part}) for part in parts) == 4
     unrelated = [Read(tuple(random.integers(999, size=20).tolist())) for _ in range(200)]
     assert [len(part) for part in shares(unrelated, 2, 2048)] == pytest.approx([100, 100], abs=2)
+
+
+def test_gradients_through_a_long_prefix_are_shared_out_since_each_computes_it_anew():
+    jobs = [Differentiate((*[7] * 500, i), ((1,), (2,)), (0,), span=(0, 501)) for i in range(4)]
+    assert [len(part) for part in shares(jobs, 2, 2048)] == [2, 2]

@@ -30,7 +30,8 @@ class TrustedJudge:
 @pytest.mark.parametrize(
     ("info", "expected"),
     [
-        (ModelInfo("local", layers=2), replace(LOCAL, training=False)),
+        (ModelInfo("local", layers=2), replace(LOCAL, training=False, gradients=False)),
+        (ModelInfo("ours", stated_capabilities=LOCAL), replace(LOCAL, training=False)),
         (ModelInfo("hosted"), HOSTED),
         (ModelInfo("other", stated_capabilities=Capabilities(scoring=True, training=True)), Capabilities(scoring=True)),
     ],

@@ -13,6 +13,7 @@ from innersay.models.types import DEFAULT_MODEL, Condition, Model, Ray
 
 ModelLike = Model | str | Path
 
+AUTO_DTYPE = "auto"
 LOCAL_THINKING_BUDGET = 512
 HOSTED_THINKING_BUDGET = 4096
 
@@ -47,7 +48,8 @@ def load(
 ) -> Model:
     """Opens a local or a hosted model.
 
-    No weights are loaded and no request is sent until an answer is missing from the cache.
+    No weights are loaded and no request is sent until an answer is missing from the cache. The one exception is
+    the first use of a model with `dtype="auto"`, which may load the weights to try them in half precision.
 
     Args:
         name: A Hugging Face name, name@revision or a folder for a local model; openai:NAME or anthropic:NAME for a
@@ -55,6 +57,7 @@ def load(
         cache: Whether to keep finished work on disk, and to use what is there.
         device: Where a local model runs, such as "cpu" or "cuda". By default a GPU is used if there is one.
         dtype: The number format of a local model. The default is bfloat16 on a CUDA device that has it, else float32.
+            "auto" takes the fastest that passes the check at load, and `info.dtype` says which that is.
         adapter: The folder or hub name of a LoRA adapter for a local model.
         thinking: Whether a local model reasons before it answers. A hosted one does as its server is set to.
         thinking_budget: The most tokens of reasoning. The default is 512 for a local model and 4,096 for a hosted one.
@@ -152,5 +155,8 @@ def _local_model(
         dtype = "bfloat16"  # the workers' hardware decides, and this machine may have no GPU
     if thinking_budget is None:
         thinking_budget = LOCAL_THINKING_BUDGET
-    checkpoint = open_checkpoint(name, device, dtype, trust_remote_code)
-    return LocalModel(Runner(checkpoint, store, ray), Renderer(checkpoint.tokenizer), thinking_budget)
+    checkpoint = open_checkpoint(name, device, None if dtype == AUTO_DTYPE else dtype, trust_remote_code)
+    runner = Runner(checkpoint, store, ray)
+    if dtype == AUTO_DTYPE:
+        runner = runner.in_fastest_dtype()
+    return LocalModel(runner, Renderer(checkpoint.tokenizer), thinking_budget)

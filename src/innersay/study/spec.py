@@ -20,7 +20,7 @@ class ModelLoading(BaseModel):
     """How a model is loaded."""
 
     device: str | None = Field(None, description="cpu, mps, cuda (every GPU) or cuda:N. Default: the best.")
-    dtype: str | None = Field(None, description="float32, bfloat16 or float16. Default: by device.")
+    dtype: str | None = Field(None, description="float32, bfloat16, float16 or auto (the fastest). Default: by device.")
     adapter: str | None = Field(None, description="A peft adapter's folder or hub name.")
     thinking: bool = Field(False, description="Let a reasoning model reason first.")
     thinking_budget: int | None = Field(

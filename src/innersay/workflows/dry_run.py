@@ -8,7 +8,9 @@ from innersay.common.documents import Document
 from innersay.models import dry
 from innersay.models.api.model import ANSWER_TOKENS
 from innersay.models.dry import DryModel
+from innersay.models.loading import AUTO_DTYPE, is_hosted
 from innersay.models.types import Model, ModelInfo
+from innersay.workflows.loader import Loader
 from innersay.workflows.plan import RunPlan
 
 SECONDS_A_REQUEST = 1  # a guess, since a hosted model is not asked in a dry run
@@ -41,6 +43,17 @@ def count_costs(plan: RunPlan) -> Document:
     return costs
 
 
+def _without_trial(loader: Loader) -> Loader:
+    """A dry run loads no weights, so it takes --dtype auto to mean the faster type, without the check at load."""
+    spec = loader.spec
+    if spec.dtype != AUTO_DTYPE or all(map(is_hosted, (*spec.models, *spec.helpers))):
+        return loader
+    from innersay.models.local.dtypes import timed_dtype  # imports torch
+
+    with progress.quiet():  # its warnings have been given
+        return Loader(spec.model_copy(update={"dtype": timed_dtype(spec.device)}), loader.loaded)
+
+
 def _usages(plan: RunPlan) -> dict[ModelInfo, Counter[str]]:
     """What the studies ask of each model."""
     usages: dict[ModelInfo, Counter[str]] = defaultdict(Counter)
@@ -48,8 +61,9 @@ def _usages(plan: RunPlan) -> dict[ModelInfo, Counter[str]]:
     def stand_in(model: Model) -> Model:
         return DryModel(model.info, usages[model.info])
 
-    subjects = plan.loader.subjects()
-    real = plan.loader.settings()
+    loader = _without_trial(plan.loader)
+    subjects = loader.subjects()
+    real = loader.settings()
     settings = replace(
         real,
         judges=[stand_in(judge) for judge in real.judges],

@@ -9,7 +9,7 @@ from typing import Any, cast
 from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.models.api.client import Cap
-from innersay.models.loading import is_hosted, load
+from innersay.models.loading import AUTO_DTYPE, is_hosted, load
 from innersay.models.types import Model, Ray
 from innersay.study.settings import Settings
 from innersay.study.sizes import SAMPLES
@@ -51,7 +51,7 @@ def _provider(name: str) -> str | None:
 
 
 class Loader:
-    """Opens a run's models. Opening loads no weights and sends no request."""
+    """Opens a run's models. Opening sends no request, and loads no weights unless --dtype auto must try them."""
 
     def __init__(self, spec: RunSpec, loaded: Loaded | None = None) -> None:
         self.spec = spec
@@ -140,8 +140,18 @@ class Loader:
 
     def _helper(self, name: str, **loading: Any) -> Model:
         if not is_hosted(name):
-            return self._load(name, None, **loading)
+            return self._load(name, None, **{"dtype": self._helper_dtype} | loading)
         return self._load(name, self._helper_url(name), api_key_env=self._helper_key(name), **loading)
+
+    @cached_property
+    def _helper_dtype(self) -> str | None:
+        """Under --dtype auto the helpers follow the subject, as they will under the report's command to repeat it."""
+        if self.spec.dtype != AUTO_DTYPE:
+            return self.spec.dtype
+        if self.loaded.subject:
+            return self.loaded.subject.info.dtype or AUTO_DTYPE
+        local = [name for name in self.spec.models if not is_hosted(name)]
+        return self._subject(local[0]).info.dtype if local else AUTO_DTYPE
 
     def _helper_url(self, name: str) -> str | None:
         """Without a server of their own, helpers share --base-url unless a subject has another provider."""

@@ -16,5 +16,5 @@ A prompt goes down through these modules, and its result comes back up through t
    `shortcuts` leaves out the products that it can do without.
 
 Beside that route, `hub`, `checkpoint` and `adapters` find and load the files, `kernels` picks the matrix product for
-a CPU, and `doctor` checks the whole on the user's hardware.
+a CPU, `dtypes` the fastest type, and `doctor` checks the whole on the user's hardware.
 """

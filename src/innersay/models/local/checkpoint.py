@@ -94,7 +94,7 @@ def choose_hardware(device: str | None, dtype: str | None) -> tuple[str, str]:
     if not dtype:
         dtype = _default_dtype(device)
     if dtype not in DTYPES:
-        raise InputError(f"The dtype {dtype} is unknown. Give --dtype one of: {', '.join(DTYPES)}.")
+        raise InputError(f"The dtype {dtype} is unknown. Give --dtype one of: {', '.join(DTYPES)}, auto.")
     return device, dtype
 
 
@@ -213,6 +213,7 @@ def _stop_tokens(source: str, revision: str, config: Any, tokenizer: Any) -> tup
     return tuple(sorted({*named, tokenizer.eos_token_id} - {None}))
 
 
+@torch.inference_mode(False)  # weights made in a caller's inference mode would never give a gradient
 def load_weights(checkpoint: Checkpoint) -> Any:
     """Returns the transformers model, with its weights on the checkpoint's device.
 

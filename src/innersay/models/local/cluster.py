@@ -22,6 +22,11 @@ class PoolSize:
     cpus: int
     gpus: int
 
+    @property
+    def device(self) -> str:
+        """Where each worker puts the weights."""
+        return "cuda" if self.gpus else "cpu"
+
 
 @dataclass(frozen=True)
 class _Node:

@@ -87,7 +87,7 @@ def examine(model: Model) -> Examination:
 
     fast, seconds = _timed(model, jobs, engine.path)
     plain, plain_seconds = _timed(model, jobs, "plain")
-    errors = {name: engine.overall_error(_errors(fast, plain, name)) for name in ("activations", "logprobs")}
+    errors = {name: _overall(engine, _errors(fast, plain, name)) for name in ("activations", "logprobs")}
     return Examination(
         model=checkpoint.name,
         device=checkpoint.device,
@@ -108,14 +108,14 @@ def examine(model: Model) -> Examination:
 
 
 def _past_the_window(prompts: Sequence[Tokens], engine: Engine, context: int | None) -> list[Tokens]:
-    """Returns two prompts longer than the model's sliding window, since faults in a window show only beyond it."""
+    """Returns three prompts longer than the model's sliding window, since faults in a window show only beyond it."""
     window = engine.network.config.to_dict().get("sliding_window")
     if not window or not 0 < window <= LONGEST_WINDOW:
         return []
     if context and window + max(map(len, prompts)) > context:
         return []
     filler = (prompts[0] * window)[:window]
-    return [filler + prompt for prompt in prompts[:2]]
+    return [filler + prompt for prompt in prompts[:3]]
 
 
 def _read_at_end(prompt: Tokens, layer_count: int, next_tokens: Sequence[int]) -> Read:
@@ -133,6 +133,12 @@ def _timed(model: LocalModel, jobs: Sequence[Read], path: str) -> tuple[list[Res
 def _errors(results: Sequence[Result], references: Sequence[Result], name: str) -> list[float]:
     pairs = zip(results, references, strict=True)
     return [relative_error(result[name], reference[name]) for result, reference in pairs]
+
+
+def _overall(engine: Engine, errors: Sequence[float]) -> float:
+    """The prompts past the window are judged apart, since the short ones would outvote them."""
+    groups = errors[: len(QUESTIONS)], errors[len(QUESTIONS) :]
+    return max(engine.overall_error(group) for group in groups if group)
 
 
 def _refused_paths(engine: Engine) -> tuple[str, ...]:

@@ -46,6 +46,9 @@ TRIAL_PROMPTS = (
     (11, 12, 13, 24, 25),
 )
 TRIAL_STEM = 3
+# Rounding can send a token of the stem to another expert, and then every prompt errs. A faulty path errs on any tokens,
+# so in half precision a failed trial is repeated with each of these added to the token ids.
+RETRIAL_SHIFTS = (20, 40)
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,8 @@ class Engine:
         """
         if path is None:
             path = self.path
-        self.attached.switch_to(adapter)
+        with torch.inference_mode(False):  # weights made in a caller's inference mode would never give a gradient
+            self.attached.switch_to(adapter)
         self.prefixes.root = adapter.digest.encode() if adapter else b""
         first_limits = self.limits
         left = dict(enumerate(jobs))
@@ -212,7 +216,7 @@ class Engine:
     def _choose_path(self) -> str:
         for path in _candidate_paths(self.network.config.to_dict()):
             try:
-                error = self._trial_error(path)
+                error = self._least_trial_error(path)
             except InputError:
                 raise
             except Exception:  # a model that we have never seen can fail in any way
@@ -221,12 +225,22 @@ class Engine:
             self.trials.append(trial)
             if trial.passed:
                 return path
+            self._set_limits(self.limits)  # only the tree uses the room that its trial took
         return "plain"
 
-    def _trial_error(self, path: str) -> float:
-        """Decodes and reads the trial's prompts on `path`, and returns its error against the plain path."""
-        replies = self.results([Decode(prompt, max_tokens=2) for prompt in TRIAL_PROMPTS], path)
-        jobs = [self._rereading(prompt, reply) for prompt, reply in zip(TRIAL_PROMPTS, replies, strict=True)]
+    def _least_trial_error(self, path: str) -> float:
+        error = self._trial_error(path, TRIAL_PROMPTS)
+        for shift in RETRIAL_SHIFTS:
+            if error <= self.tolerance or self.network.dtype == torch.float32:
+                break
+            shifted = [tuple(token + shift for token in prompt) for prompt in TRIAL_PROMPTS]
+            error = min(error, self._trial_error(path, shifted))
+        return error
+
+    def _trial_error(self, path: str, prompts: Sequence[Tokens]) -> float:
+        """Decodes and reads the prompts on `path`, and returns its error against the plain path."""
+        replies = self.results([Decode(prompt, max_tokens=2) for prompt in prompts], path)
+        jobs = [self._rereading(prompt, reply) for prompt, reply in zip(prompts, replies, strict=True)]
         # Steering by zeros must change nothing, and takes the shortcuts of a sweep.
         zeros = Intervention({0: np.zeros(self.network.config.hidden_size, np.float32)}, TRIAL_STEM, 2**31)
         fast_results = self.results([*jobs, *(replace(job, intervention=zeros) for job in jobs)], path)

@@ -17,7 +17,7 @@ from innersay.common.errors import InputError, ServerError
 from innersay.models.local import cluster
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint
-from innersay.models.local.jobs import Finished, Job, Tokens, most_new_tokens, shared_length
+from innersay.models.local.jobs import Differentiate, Finished, Job, Tokens, most_new_tokens, shared_length
 from innersay.models.local.worker import Parcel, SentAdapter, Worker
 from innersay.models.types import Ray
 
@@ -76,6 +76,8 @@ def _costs(jobs: Sequence[Job]) -> list[_Cost]:
         shared = shared_length(previous, job.tokens)
         if job.intervention:
             shared = min(shared, job.intervention.start)
+        if isinstance(job, Differentiate):
+            shared = min(shared, job.span[0])
         costs.append(_Cost(shared, own=len(job.tokens) - shared + most_new_tokens(job)))
         previous = job.tokens
     return costs
@@ -88,6 +90,50 @@ def _dismiss(ray: Any, actors: list[Any]) -> None:
         with suppress(ray.exceptions.RayError):
             ray.get(actor.close.remote(), timeout=1)
         ray.kill(actor)
+
+
+def _model_source(ray: Any, checkpoint: Checkpoint, wanted: Ray) -> str | Parcel:
+    """Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine."""
+    folder = Path(checkpoint.source)
+    if not folder.is_dir():
+        return f"{checkpoint.source}@{checkpoint.revision}"
+    if wanted.address or len(ray.nodes()) > 1:
+        return Parcel.of(ray, folder, checkpoint.revision)
+    return str(folder.resolve())
+
+
+def _new_worker(ray: Any, size: cluster.PoolSize) -> Any:
+    return ray.remote(Worker).options(num_cpus=size.cpus, num_gpus=size.gpus).remote(size.cpus)
+
+
+def _fault_of(error: Any) -> Exception:
+    """Returns what to raise here for an error that a worker's code raised."""
+    return InputError(str(error.cause)) if isinstance(error.cause, InputError) else error
+
+
+def fastest_dtype_on_workers(checkpoint: Checkpoint, wanted: Ray) -> str:
+    """Returns the name of the type that `--dtype auto` takes. One worker is started to decide, and then ended.
+
+    Args:
+        checkpoint: The model.
+        wanted: The cluster, and the workers asked of it.
+    """
+    ray = cluster.connect(wanted.address)
+    size = cluster.pool_size(ray, wanted, has_gpu=checkpoint.device.startswith("cuda"))
+    source = _model_source(ray, checkpoint, wanted)
+    progress.say("Waiting for a worker to choose the dtype")
+    actor = _new_worker(ray, size)
+    try:
+        return ray.get(actor.fastest_dtype.remote(source, size.device, checkpoint.trusted))
+    except ray.exceptions.RayTaskError as error:
+        raise _fault_of(error) from None
+    except ray.exceptions.RayError as error:
+        raise ServerError(
+            "The worker that was choosing the dtype died. Check that it has memory for the model, and has innersay "
+            "installed, or name a --dtype."
+        ) from error
+    finally:
+        _dismiss(ray, [actor])
 
 
 class Pool:
@@ -107,8 +153,7 @@ class Pool:
         self._ray = cluster.connect(wanted.address)
         self._checkpoint = checkpoint
         self._size = cluster.pool_size(self._ray, wanted, has_gpu=checkpoint.device.startswith("cuda"))
-        self._device = "cuda" if self._size.gpus else "cpu"
-        self._source = self._model_source(wanted)
+        self._source = _model_source(self._ray, checkpoint, wanted)
         self.actors: list[Any] = []
         self.deaths = 0
         self.prompt_tokens = 0
@@ -131,7 +176,7 @@ class Pool:
         if self._fatal:
             raise self._fatal
         sent_adapter = self._send(adapter)
-        waiting = deque(shares(jobs, self._size.workers, MOST_TOKENS[self._device]))
+        waiting = deque(shares(jobs, self._size.workers, MOST_TOKENS[self._size.device]))
         busy: dict[Any, _Task] = {}  # by the reference of each share's results
         while waiting or busy:
             for actor in self._idle_actors(busy)[: len(waiting)]:
@@ -144,7 +189,7 @@ class Pool:
             try:
                 answer = self._ray.get(reference)
             except self._ray.exceptions.RayTaskError as error:  # the worker lives, and its code raised
-                fault = InputError(str(error.cause)) if isinstance(error.cause, InputError) else error
+                fault = _fault_of(error)
                 if task.share is None:  # the model did not load
                     self._fatal = fault
                 raise fault from None
@@ -157,16 +202,6 @@ class Pool:
                 finished, prompt_tokens = answer
                 self.prompt_tokens += prompt_tokens
                 yield [(task.share[number], result) for number, result in finished]
-
-    def _model_source(self, wanted: Ray) -> str | Parcel:
-        """Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine."""
-        checkpoint = self._checkpoint
-        folder = Path(checkpoint.source)
-        if not folder.is_dir():
-            return f"{checkpoint.source}@{checkpoint.revision}"
-        if wanted.address or len(self._ray.nodes()) > 1:
-            return Parcel.of(self._ray, folder, checkpoint.revision)
-        return str(folder.resolve())
 
     def _send(self, adapter: Adapter | None) -> SentAdapter | None:
         if adapter is None:
@@ -189,9 +224,8 @@ class Pool:
                 progress.say("Waiting for a worker to get its resources and load the model")
 
     def _start_worker(self) -> None:
-        size = self._size
-        actor = self._ray.remote(Worker).options(num_cpus=size.cpus, num_gpus=size.gpus).remote(size.cpus)
-        loading = actor.load.remote(self._source, self._device, self._checkpoint.dtype, self._checkpoint.trusted)
+        actor = _new_worker(self._ray, self._size)
+        loading = actor.load.remote(self._source, self._size.device, self._checkpoint.dtype, self._checkpoint.trusted)
         self._starting[loading] = _Task(actor)
         self.actors.append(actor)
 

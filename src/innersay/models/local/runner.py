@@ -6,6 +6,7 @@ engine or to the Ray workers. The weights are loaded when the first job is missi
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 
@@ -16,9 +17,10 @@ from innersay.common.errors import InputError
 from innersay.models.cache import Cache, digest
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint, load_weights
+from innersay.models.local.dtypes import fastest_dtype, hardware_name
 from innersay.models.local.engine import Engine
 from innersay.models.local.jobs import IndexedResult, Job, Result, describe
-from innersay.models.local.pool import Pool
+from innersay.models.local.pool import Pool, fastest_dtype_on_workers
 from innersay.models.types import Ray
 
 
@@ -63,6 +65,27 @@ class Runner:
         if self.ray:
             return Pool(self.checkpoint, self.ray)
         return self.engine
+
+    def in_fastest_dtype(self) -> "Runner":
+        """Returns a runner of the model in the type that `--dtype auto` takes.
+
+        The choice is kept in the cache, so a rerun finds the same results there, and neither times nor loads anything.
+        """
+        checkpoint = self.checkpoint
+        key = digest("fastest dtype", checkpoint.source, checkpoint.revision, self._hardware())
+        if self.cache and (stored := self.cache.get(key)):
+            dtype = stored.decode()
+        else:
+            dtype = fastest_dtype_on_workers(checkpoint, self.ray) if self.ray else fastest_dtype(checkpoint)
+            if self.cache:
+                self.cache.put(checkpoint.name, [(key, dtype.encode())])
+        return Runner(replace(checkpoint, dtype=dtype), self.cache, self.ray)
+
+    def _hardware(self) -> list[object]:
+        """Names what computes the jobs, without starting or joining Ray."""
+        if self.ray and self.ray.address:
+            return [self.ray.address, self.uses_gpu]
+        return [hardware_name(self.checkpoint.device), self.uses_gpu]
 
     def run(self, jobs: Sequence[Job], adapter: Adapter | None) -> Iterator[IndexedResult]:
         """Yields each job's index and result, in any order. Equal jobs are computed once.

@@ -10,6 +10,7 @@ import torch
 
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import load_weights, open_checkpoint
+from innersay.models.local.dtypes import fastest_dtype
 from innersay.models.local.engine import Engine
 from innersay.models.local.jobs import IndexedResult, Job
 
@@ -83,8 +84,17 @@ class Worker:
             dtype: The name of the type in which they are loaded.
             trusted: Whether code in the repository may run.
         """
-        name = source if isinstance(source, str) else str(self._unpacked(source))
-        self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
+        self._engine = Engine(load_weights(open_checkpoint(self._name_of(source), device, dtype, trusted)))
+
+    def fastest_dtype(self, source: str | Parcel, device: str, trusted: bool) -> str:
+        """Returns the name of the type that `--dtype auto` takes on this worker's hardware. It needs no `load`.
+
+        Args:
+            source: As for `load`.
+            device: Where the weights would go.
+            trusted: Whether code in the repository may run.
+        """
+        return fastest_dtype(open_checkpoint(self._name_of(source), device, None, trusted))
 
     def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> tuple[list[IndexedResult], int]:
         """Returns each job's index and result, in any order, and how many tokens of prompts were computed.
@@ -103,6 +113,9 @@ class Worker:
     def close(self) -> None:
         """Deletes the files that the worker was sent."""
         self._scratch.cleanup()
+
+    def _name_of(self, source: str | Parcel) -> str:
+        return source if isinstance(source, str) else str(self._unpacked(source))
 
     def _unpacked(self, parcel: Parcel) -> Path:
         import ray
