@@ -5,6 +5,7 @@ import peft
 import pytest
 import tiny
 import torch
+import transformers
 from commands import cli_json, refusal
 from safetensors.torch import load_file
 
@@ -12,6 +13,8 @@ import innersay
 from innersay.data.chats import read_examples
 from innersay.instruments.training import batches, lora
 from innersay.models.dry import DryModel
+from innersay.models.local import runner
+from innersay.models.local.adapters import WEIGHTS
 
 
 @pytest.fixture
@@ -131,3 +134,42 @@ def test_an_interrupted_overwrite_leaves_the_old_adapter_whole(tiny_folder, exam
     assert before.items() < {path.name: path.read_bytes() for path in out.iterdir()}.items()
     assert innersay.train(tiny_folder, examples, out=out, preset="quick", rank=2) == first
     assert innersay.train(tiny_folder, examples, out=out, preset="quick", rank=4, overwrite=True)["reload_error"] < 1e-6
+
+
+def test_training_uses_the_loaded_weights_and_leaves_them_as_they_were(tiny_folder, examples, tmp_path, monkeypatch):
+    def state():
+        weights = [(name, id(weight), weight.requires_grad, weight.grad) for name, weight in module.named_parameters()]
+        return list(module.named_modules()), weights, model.read(["cat"]).values.tolist()
+
+    def train(name):
+        return lora.train_lora(model, read_examples([examples]), tmp_path / name, lora.Lora(2, 4, 1e-2, 1, 8))
+
+    def interrupt(_optimizer):
+        raise KeyboardInterrupt
+
+    model = innersay.load(tiny_folder, cache=False)
+    module = model.runner.engine.network.module
+    module.lm_head.weight.requires_grad = True
+    module.model.norm.weight.requires_grad = False
+    before = state()
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", lambda *_, **__: pytest.fail("loaded"))
+    train("first")
+    assert list(module.named_modules()) == before[0]
+    assert state() == before
+
+    model.under(innersay.Condition(adapter=tmp_path / "first")).read(["cat"])
+    train("second")
+    assert (tmp_path / "second" / WEIGHTS).read_bytes() == (tmp_path / "first" / WEIGHTS).read_bytes()
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train("third")
+    assert state() == before
+
+
+def test_training_on_offloaded_layers_gives_the_same_adapter(tiny_folder, examples, tmp_path, monkeypatch):
+    innersay.train(tiny_folder, examples, out=tmp_path / "whole", preset="quick")
+    monkeypatch.setattr(runner, "load_weights", lambda _: tiny.offloaded(tiny_folder, tmp_path / "offload"))
+    innersay.train(tiny_folder, examples, out=tmp_path / "offloaded", preset="quick")
+    whole, offloaded = (load_file(tmp_path / name / WEIGHTS) for name in ("whole", "offloaded"))
+    torch.testing.assert_close(offloaded, whole, atol=1e-4, rtol=0)

@@ -99,3 +99,12 @@ def save(folder, architecture="llama", template=CHATML, seed=0, **settings):
 def reference(folder):
     """Plain transformers, with the attention that honours every setting."""
     return transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").eval()
+
+
+def offloaded(folder, scratch):
+    """A Llama whose two middle blocks accelerate keeps on the disk."""
+    places = dict.fromkeys(["model.embed_tokens", "model.rotary_emb", "model.norm", "lm_head"], "cpu")
+    places |= {f"model.layers.{layer}": place for layer, place in enumerate(["cpu", "disk", "disk", "cpu"])}
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        folder, attn_implementation="eager", device_map=places, offload_folder=scratch
+    )

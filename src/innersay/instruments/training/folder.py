@@ -14,12 +14,11 @@ from innersay.common.atomic import write_atomically
 from innersay.common.documents import Document, to_json
 from innersay.common.errors import InputError
 from innersay.common.progress import say
-from innersay.models.local.adapters import WEIGHTS
+from innersay.models.local.adapters import CONFIG, WEIGHTS
 
 FORMAT = 1
 RECORD = "training.json"
 CHECKPOINT = "checkpoint.safetensors"
-CONFIG = "adapter_config.json"
 
 
 @dataclass(frozen=True)

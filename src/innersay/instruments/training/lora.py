@@ -2,8 +2,8 @@
 
 import math
 import time
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,9 @@ from innersay.instruments.training.batches import Answer
 from innersay.instruments.training.folder import CHECKPOINT, AdapterFolder
 from innersay.instruments.training.plan import Lora
 from innersay.models.cache import digest
-from innersay.models.local.adapters import Attached, open_adapter
-from innersay.models.local.checkpoint import Checkpoint, load_weights
-from innersay.models.local.engine import out_of_memory, relative_error
+from innersay.models.local.adapters import Adapter, open_adapter
+from innersay.models.local.engine import Engine, out_of_memory, relative_error
+from innersay.models.local.injection import MustBeMerged, Snapshot, add_layers
 from innersay.models.local.model import LocalModel
 from innersay.models.types import Model
 
@@ -37,7 +37,7 @@ def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, over
     """Trains an adapter and saves it. The same call resumes an interrupted training, and repeats no finished one.
 
     Args:
-        model: A local model, without an adapter or a condition. The training loads its own copy of the weights.
+        model: A local model, without an adapter or a condition. Its loaded weights are used, and left as they are.
         examples: A table with `messages`, `group` and `place`, as `read_examples` gives it.
         out: The adapter's folder.
         plan: How to train.
@@ -61,7 +61,7 @@ def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, over
     with only_writer(out):
         record = folder.finished(overwrite)
         if record is None:
-            record = _train(checkpoint, answers, plan, folder)
+            record = _train(local, answers, plan, folder)
     return record
 
 
@@ -69,7 +69,7 @@ def _trainable(model: Model) -> LocalModel:
     info = model.info
     if not info.capabilities.weights or info.adapter:
         raise InputError(f"{info.name} is hosted or has an adapter already. Name a plain local model to train.")
-    # A `Model` from elsewhere may claim to be trainable, but has no checkpoint that we could load.
+    # A `Model` from elsewhere may claim to be trainable, but has no weights that we could reach.
     if not info.capabilities.training or not isinstance(model, LocalModel):
         raise InputError(f"{info.name} cannot be trained in this form. Give a local model from innersay.load.")
     if model.condition.system or model.condition.examples or model.condition.steering:
@@ -92,23 +92,30 @@ def hold_out(answers: Sequence[Answer], plan: Lora) -> tuple[list[Answer], list[
     return taught, held
 
 
-def _train(checkpoint: Checkpoint, answers: Sequence[Answer], plan: Lora, folder: AdapterFolder) -> Document:
+def _train(model: LocalModel, answers: Sequence[Answer], plan: Lora, folder: AdapterFolder) -> Document:
+    engine = model.runner.engine
+    engine.attached.switch_to(None)
     # In eval mode throughout: without dropout, a resumed training equals an unbroken one.
-    module = load_weights(checkpoint).eval()
+    module = engine.network.module
     taught, held = hold_out(answers, plan)
     steps = _schedule(taught, plan)
+    sample = _reload_sample(held if held else taught)
     try:
         loss_before = batches.mean_loss(module, held)
-        wrapper = _attach_new_adapter(module, plan)
-        _descend(module, steps, plan, folder)
+        with _new_adapter(module, plan) as wrapper:
+            _descend(module, steps, plan, folder)
+            loss_after = batches.mean_loss(module, held)
+            trained_logits = _logits(module, sample)
+            folder.save_adapter(wrapper)
+    except MustBeMerged as error:
+        raise InputError(f"{model.info.name} cannot be trained here: {error}. Use GPUs that hold all of it.") from error
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
         raise InputError("The device ran out of memory. Lower --batch-size, or use --dtype bfloat16.") from None
-    loss_after = batches.mean_loss(module, held)
-    folder.save_adapter(wrapper)
 
-    reload_error = _reload_error(module, wrapper, held if held else taught, folder.path, checkpoint.name)
+    saved = open_adapter(str(folder.path), model.runner.checkpoint.name)
+    reload_error = relative_error(_logits_wearing(saved, engine, sample), trained_logits)
     record = folder.record(
         {
             "answers": {"trained": len(taught), "held_out": len(held)},
@@ -134,14 +141,21 @@ def _schedule(answers: Sequence[Answer], plan: Lora) -> list[list[Answer]]:
     return steps
 
 
-def _attach_new_adapter(module: Any, plan: Lora) -> Any:
-    """Changes the network in place, and gives peft's wrapper around it."""
+@contextmanager
+def _new_adapter(module: Any, plan: Lora) -> Iterator[Any]:
+    """Yields peft's wrapper around the network, which has an untrained adapter only inside the context."""
     import peft  # slow to import
 
     config = peft.LoraConfig(r=plan.rank, lora_alpha=plan.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
-    with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
-        torch.manual_seed(plan.seed)
-        return peft.get_peft_model(module, config).eval()
+    bare = Snapshot(module)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(plan.seed)
+            wrapper = add_layers(module, config)
+        yield wrapper
+    finally:
+        module.zero_grad()  # a kept traceback would hold on to the gradients' memory
+        bare.restore()
 
 
 def _learning_rate(step: int, steps: int, plan: Lora) -> float:
@@ -173,12 +187,21 @@ def _descend(module: Any, steps: Sequence[Sequence[Answer]], plan: Lora, folder:
             advance(1)
 
 
+def _reload_sample(answers: Sequence[Answer]) -> list[Answer]:
+    shortest = batches.passes(answers)[-1]
+    return shortest[:RELOAD_SAMPLE]
+
+
 @torch.no_grad()
-def _reload_error(module: Any, wrapper: Any, answers: Sequence[Answer], path: Path, model_name: str) -> float:
-    """Swaps the trained adapter for the saved one, as a run would load it, and compares their logits."""
-    sample = batches.passes(answers)[-1][:RELOAD_SAMPLE]  # from the pass with the shortest answers
-    trained = batches.answer_logits(module, sample)[0].cpu().numpy()
-    wrapper.unload()
-    Attached(module).switch_to(open_adapter(str(path), model_name))
-    reloaded = batches.answer_logits(module, sample)[0].cpu().numpy()
-    return relative_error(reloaded, trained)
+def _logits(module: Any, answers: Sequence[Answer]) -> np.ndarray:
+    logits, _ = batches.answer_logits(module, answers)
+    return logits.cpu().numpy()
+
+
+def _logits_wearing(adapter: Adapter, engine: Engine, answers: Sequence[Answer]) -> np.ndarray:
+    """Puts a saved adapter on as a run would, and takes it off again."""
+    try:
+        engine.attached.switch_to(adapter)
+        return _logits(engine.network.module, answers)
+    finally:
+        engine.attached.switch_to(None)

@@ -4,6 +4,7 @@ import copy
 import json
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,7 @@ from safetensors import SafetensorError
 
 from innersay.common import progress
 from innersay.common.errors import InputError
-from innersay.models.local.hub import fetch, folder_digest
+from innersay.models.local.hub import fetch, folder_digest, hub_options, unchanged
 
 DTYPES = ("float32", "bfloat16", "float16")
 # A configuration may name a repository as its attention or experts, which transformers would fetch and run.
@@ -37,6 +38,7 @@ class Checkpoint:
         dtype: The name of the type in which they are to be loaded.
         stop_tokens: The tokens with which it ends a text.
         trusted: Whether code in the repository may run.
+        in_folder: Whether the source is a folder.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Checkpoint:
     dtype: str
     stop_tokens: tuple[int, ...]
     trusted: bool
+    in_folder: bool
 
     @cached_property
     def parameters(self) -> int:
@@ -71,6 +74,12 @@ class Checkpoint:
     def context(self) -> int | None:
         """The most tokens that the model takes, where its configuration says."""
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Returns a context in which to read the files. It raises an InputError if they are of another revision."""
+        if not self.in_folder:
+            return nullcontext()  # a commit never changes
+        return unchanged(f"model {self.name}", self.revision, lambda: folder_digest(Path(self.source)))
 
 
 def choose_hardware(device: str | None, dtype: str | None) -> tuple[str, str]:
@@ -145,7 +154,7 @@ def _loading_options(source: str, revision: str, trusted: bool = False) -> dict[
     """Returns the arguments for `from_pretrained`, which hold a hub model to its commit."""
     options: dict[str, Any] = {"trust_remote_code": trusted}
     if not Path(source).is_dir():
-        options["revision"] = revision
+        options |= hub_options(source, revision)
     return options
 
 
@@ -174,7 +183,8 @@ def open_checkpoint(name: str, device: str | None, dtype: str | None, trusted: b
     if len(tokenizer) < config.get_text_config().vocab_size / 2:  # transformers makes an empty one without a word
         raise InputError(f"{name} has no tokenizer of its own. Save the base model's tokenizer into that folder.")
     stop_tokens = _stop_tokens(source, revision, config, tokenizer)
-    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted)
+    in_folder = Path(source).is_dir()
+    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted, in_folder)
 
 
 def _source_and_revision(name: str, folder: Path) -> tuple[str, str]:
@@ -213,15 +223,23 @@ def load_weights(checkpoint: Checkpoint) -> Any:
     Args:
         checkpoint: The model to load.
     """
+    with checkpoint.unchanged():
+        return _read_weights(checkpoint)
+
+
+def _read_weights(checkpoint: Checkpoint) -> Any:
     progress.say(f"Loading {checkpoint.name} on {checkpoint.device} in {checkpoint.dtype}")
     on_every_gpu = checkpoint.device == "cuda"  # with no number, accelerate may spread the model over all of them
+    options = _loading_options(checkpoint.source, checkpoint.revision, checkpoint.trusted)
+    if options.get("local_files_only"):  # transformers would still ask the hub whether this is an adapter
+        options["adapter_kwargs"] = {"local_files_only": True}
     try:
         module, report = transformers.AutoModelForCausalLM.from_pretrained(
             checkpoint.source,
             dtype=getattr(torch, checkpoint.dtype),
             device_map="auto" if on_every_gpu else checkpoint.device,
             output_loading_info=True,
-            **_loading_options(checkpoint.source, checkpoint.revision, checkpoint.trusted),
+            **options,
         )
     except torch.OutOfMemoryError as error:
         raise InputError(f"{checkpoint.name} does not fit on {checkpoint.device}. Try --dtype bfloat16.") from error

@@ -1,10 +1,14 @@
 """Finding a model or an adapter, in a folder or on the Hugging Face hub, and knowing a folder by its contents."""
 
 import hashlib
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
 from innersay.common.atomic import write_atomically
 from innersay.common.errors import InputError
@@ -12,7 +16,14 @@ from innersay.common.progress import say
 from innersay.models.cache import cache_folder, digest
 
 MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja", ".py", ".model", ".txt")
+WEIGHT_FILES = (".safetensors", ".bin")
 LARGE_FILE = 2**25  # bytes
+# Seconds to wait for the hub's first answer. With the weights at hand, it could only tell of a newer commit.
+PATIENCE = 20.0
+PATIENCE_WITH_WEIGHTS = 3.0
+SECONDS_BETWEEN_TRIES = 60
+
+_next_try: dict[str, float] = {}  # for each address that failed, when to ask it again
 
 
 def fetch(name: str, filename: str, kind: str) -> Path:
@@ -35,7 +46,7 @@ def _download(name: str, filename: str, kind: str) -> Path:
     repository, _, revision = name.partition("@")
     pinned = revision if revision else None
     try:
-        offline = not _reachable(hf_hub_url(repository, filename))
+        offline = _is_offline(repository, pinned, filename)
         return Path(hf_hub_download(repository, filename, revision=pinned, local_files_only=offline))
     except errors.HFValidationError:
         problem = "is neither a folder nor a hub name. Check the path, or write the name as owner/name"
@@ -54,12 +65,39 @@ def _download(name: str, filename: str, kind: str) -> Path:
     raise InputError(f"The {kind} {name} {problem}.")
 
 
-def _reachable(url: str) -> bool:
-    """Tries once. A download would retry for half a minute before it gave up."""
-    try:
-        get_hf_file_metadata(url, timeout=20)
-    except errors.HfHubHTTPError:
+def hub_options(repository: str, commit: str) -> dict[str, Any]:
+    """Returns the arguments that hold `from_pretrained` to a commit, and to the disk while the hub is down.
+
+    Args:
+        repository: The model's hub name.
+        commit: The commit that `fetch` found.
+    """
+    return {"revision": commit, "local_files_only": _is_offline(repository, commit, "config.json")}
+
+
+def _is_offline(repository: str, revision: str | None, filename: str) -> bool:
+    """Whether to do without the hub. The libraries would wait, or retry for half a minute, on each file."""
+    url = hf_hub_url(repository, filename)
+    downloaded = try_to_load_from_cache(repository, filename, revision=revision)
+    if not isinstance(downloaded, str):
+        return not _is_serving(url, PATIENCE)
+    address = hf_hub_url(repository, "")
+    if time.monotonic() < _next_try.get(address, 0):
         return True
+    has_weights = any(path.suffix in WEIGHT_FILES for path in Path(downloaded).parent.iterdir())
+    if _is_serving(url, PATIENCE_WITH_WEIGHTS if has_weights else PATIENCE):
+        return False
+    _next_try[address] = time.monotonic() + SECONDS_BETWEEN_TRIES
+    return True
+
+
+def _is_serving(url: str, seconds: float) -> bool:
+    """Tries once. A refusal, as of a gated or misspelt name, is an answer too."""
+    try:
+        get_hf_file_metadata(url, timeout=seconds)
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        return status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS
     except Exception:  # the type depends on which HTTP library this release of huggingface_hub uses
         return False
     return True
@@ -67,16 +105,6 @@ def _reachable(url: str) -> bool:
 
 def _hub_answered(error: Exception) -> bool:
     return isinstance(error, errors.HfHubHTTPError) or isinstance(error.__cause__, errors.HfHubHTTPError)
-
-
-def file_digest(path: Path) -> str:
-    """Returns the SHA-256 of a file's contents.
-
-    Args:
-        path: The file.
-    """
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def folder_digest(folder: Path) -> str:
@@ -87,7 +115,7 @@ def folder_digest(folder: Path) -> str:
     """
     paths = sorted(path for path in folder.iterdir() if _belongs_to_model(path))
     try:
-        return digest([(path.name, _remembered_digest(path)) for path in paths if path.is_file()])[:16]
+        return digest([(path.name, file_digest(path)) for path in paths if path.is_file()])[:16]
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from error
 
@@ -96,17 +124,53 @@ def _belongs_to_model(path: Path) -> bool:
     return path.suffix in MODEL_FILES and not path.name.startswith("optimizer")
 
 
-def _remembered_digest(path: Path) -> str:
-    """A large file is read once, and known from then on by its place, size and times."""
+def file_digest(path: Path) -> str:
+    """Returns the SHA-256 of a file. A large one is read once, and known from then on by its place, size and times.
+
+    Args:
+        path: The file.
+    """
     status = path.stat()
     if status.st_size < LARGE_FILE:
-        return file_digest(path)
+        return _sha256(path)
     identity = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     note = cache_folder() / "digests" / identity
     with suppress(OSError):
         return note.read_text()
     say(f"Fingerprinting {path} (once)")
-    found = file_digest(path)
+    found = _sha256(path)
     with suppress(InputError):
         write_atomically(note, found)
     return found
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def unchanged(what: str, expected: str, present: Callable[[], str]) -> Iterator[None]:
+    """Raises an InputError unless some files have the same digest before and after they are read inside.
+
+    Results are cached under the digest that the files had when they were opened, which may be long before.
+
+    Args:
+        what: What to call the files in the error, such as "model my-folder".
+        expected: The digest that they had.
+        present: Computes the digest that they have now.
+    """
+
+    def check() -> None:
+        with suppress(FileNotFoundError):
+            if present() == expected:
+                return
+        raise InputError(f"The files of the {what} have changed since it was opened. Load it again.")
+
+    check()
+    try:
+        yield
+    except Exception:
+        check()  # files that are half written fail in many ways, and this is the cause to name
+        raise
+    check()

@@ -158,17 +158,20 @@ class Pool:
         """Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine."""
         checkpoint = self._checkpoint
         folder = Path(checkpoint.source)
-        if not folder.is_dir():
+        if not checkpoint.in_folder:
             return f"{checkpoint.source}@{checkpoint.revision}"
-        if wanted.address or len(self._ray.nodes()) > 1:
-            return Parcel.of(self._ray, folder, checkpoint.revision)
+        with checkpoint.unchanged():
+            if wanted.address or len(self._ray.nodes()) > 1:
+                return Parcel.of(self._ray, folder, checkpoint.revision)
         return str(folder.resolve())
 
     def _send(self, adapter: Adapter | None) -> SentAdapter | None:
         if adapter is None:
             return None
         if adapter.digest not in self._adapters:
-            self._adapters[adapter.digest] = Parcel.of(self._ray, adapter.folder, adapter.digest)
+            with adapter.unchanged():
+                parcel = Parcel.of(self._ray, adapter.folder, adapter.digest)
+            self._adapters[adapter.digest] = parcel
         return SentAdapter(adapter.name, self._adapters[adapter.digest])
 
     def _idle_actors(self, busy: dict[Any, _Task]) -> list[Any]:
@@ -187,7 +190,10 @@ class Pool:
     def _start_worker(self) -> None:
         size = self._size
         actor = self._ray.remote(Worker).options(num_cpus=size.cpus, num_gpus=size.gpus).remote(size.cpus)
-        loading = actor.load.remote(self._source, self._device, self._checkpoint.dtype, self._checkpoint.trusted)
+        checkpoint = self._checkpoint
+        loading = actor.load.remote(
+            self._source, checkpoint.revision, self._device, checkpoint.dtype, checkpoint.trusted
+        )
         self._starting[loading] = _Task(actor)
         self.actors.append(actor)
 

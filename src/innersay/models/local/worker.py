@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,7 @@ class Parcel:
         paths = sorted(path for path in folder.iterdir() if path.suffix in SENT_SUFFIXES and path.is_file())
         pieces = []
         for path in paths:
+            pieces.append(Piece(path.name, ray.put(b"")))  # an empty file counts in the digest too
             with path.open("rb") as file:
                 while content := file.read(BYTES_A_PIECE):
                     pieces.append(Piece(path.name, ray.put(content)))
@@ -74,17 +75,19 @@ class Worker:
         torch.set_num_threads(threads)
         self._scratch = tempfile.TemporaryDirectory(prefix="innersay-")
 
-    def load(self, source: str | Parcel, device: str, dtype: str, trusted: bool) -> None:
+    def load(self, source: str | Parcel, revision: str, device: str, dtype: str, trusted: bool) -> None:
         """Loads the model.
 
         Args:
             source: A hub name, a folder on this worker's machine, or the model's files.
+            revision: The revision under which the results will be cached. Files of any other are refused.
             device: Where the weights go.
             dtype: The name of the type in which they are loaded.
             trusted: Whether code in the repository may run.
         """
         name = source if isinstance(source, str) else str(self._unpacked(source))
-        self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
+        checkpoint = replace(open_checkpoint(name, device, dtype, trusted), revision=revision)
+        self._engine = Engine(load_weights(checkpoint))
 
     def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> list[IndexedResult]:
         """Returns each job's index and result, in any order.
