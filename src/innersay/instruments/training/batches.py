@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
-import torch
-from torch import Tensor
 
 from innersay.common.errors import InputError
 from innersay.models.local.model import LocalModel
@@ -101,55 +98,3 @@ def answer_tokens(answers: Sequence[Answer]) -> int:
         answers: The answers to count.
     """
     return sum(len(answer.tokens) - answer.start for answer in answers)
-
-
-def answer_logits(module: Any, answers: Sequence[Answer]) -> tuple[Tensor, Tensor]:
-    """Returns the logits that predict the answers' tokens, as tokens x vocabulary, and those tokens.
-
-    Args:
-        module: The network.
-        answers: As many as fit in one pass.
-    """
-    inputs = [answer.tokens[:-1] for answer in answers]
-    width = max(map(len, inputs))
-    # The padding follows each row's tokens, so none of them attends to it.
-    padded = [tokens + (0,) * (width - len(tokens)) for tokens in inputs]
-    ids = torch.tensor(padded, device=module.get_input_embeddings().weight.device)
-
-    predicting: list[int] = []  # positions, with the rows laid end to end
-    targets: list[int] = []
-    for row, answer in enumerate(answers):
-        predicting.extend(row * width + position for position in range(answer.start - 1, len(answer.tokens) - 1))
-        targets.extend(answer.tokens[answer.start :])
-
-    # Logits for every position would take far more memory, so the head gets only those that count.
-    def keep_predicting(_head: Any, hidden: tuple[Tensor, ...]) -> tuple[Tensor]:
-        return (hidden[0].flatten(0, 1)[predicting][None],)
-
-    with module.get_output_embeddings().register_forward_pre_hook(keep_predicting):
-        logits = module(input_ids=ids, use_cache=False).logits[0].float()
-    return logits, torch.tensor(targets, device=logits.device)
-
-
-def summed_loss(module: Any, answers: Sequence[Answer]) -> Tensor:
-    """Returns the cross-entropy, summed over the answers' tokens.
-
-    Args:
-        module: The network.
-        answers: As many as fit in one pass.
-    """
-    logits, targets = answer_logits(module, answers)
-    return torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
-
-
-@torch.no_grad()
-def mean_loss(module: Any, answers: Sequence[Answer]) -> float | None:
-    """Returns the loss in nats for each answer token, or None without any answers.
-
-    Args:
-        module: The network.
-        answers: Any number of answers.
-    """
-    if not answers:
-        return None
-    return sum(float(summed_loss(module, part)) for part in passes(answers)) / answer_tokens(answers)

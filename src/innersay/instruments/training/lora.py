@@ -16,21 +16,21 @@ from innersay.common import progress
 from innersay.common.atomic import only_writer
 from innersay.common.documents import Document
 from innersay.common.errors import InputError
-from innersay.instruments.training import batches
+from innersay.instruments.training import batches, loss
 from innersay.instruments.training.batches import Answer
 from innersay.instruments.training.folder import CHECKPOINT, AdapterFolder
 from innersay.instruments.training.plan import Lora
 from innersay.models.cache import digest
-from innersay.models.local.adapters import Adapter, open_adapter
+from innersay.models.local.adapters import open_adapter
 from innersay.models.local.engine import Engine, out_of_memory, relative_error
 from innersay.models.local.injection import MustBeMerged, Snapshot, add_layers
 from innersay.models.local.model import LocalModel
+from innersay.models.local.network import Capture, Network, NotFinite
 from innersay.models.types import Model
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 WARM_UP = 0.05  # of the steps
 LARGEST_GRADIENT_NORM = 1.0
-RELOAD_SAMPLE = 4  # answers on which the saved adapter is compared with the trained one
 
 
 def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, overwrite: bool = False) -> Document:
@@ -94,18 +94,14 @@ def hold_out(answers: Sequence[Answer], plan: Lora) -> tuple[list[Answer], list[
 
 def _train(model: LocalModel, answers: Sequence[Answer], plan: Lora, folder: AdapterFolder) -> Document:
     engine = model.runner.engine
-    engine.attached.switch_to(None)
-    # In eval mode throughout: without dropout, a resumed training equals an unbroken one.
-    module = engine.network.module
     taught, held = hold_out(answers, plan)
     steps = _schedule(taught, plan)
-    sample = _reload_sample(held if held else taught)
+    sample = min(answers, key=lambda answer: len(answer.tokens))
+    loss_before = loss.mean_loss(engine, held, adapter=None)
     try:
-        loss_before = batches.mean_loss(module, held)
-        with _new_adapter(module, plan) as wrapper:
-            _descend(module, steps, plan, folder)
-            loss_after = batches.mean_loss(module, held)
-            trained_logits = _logits(module, sample)
+        with _new_adapter(engine, plan) as wrapper:
+            _descend(engine, steps, plan, folder)
+            trained = _logprobs(engine.network, sample)
             folder.save_adapter(wrapper)
     except MustBeMerged as error:
         raise InputError(f"{model.info.name} cannot be trained here: {error}. Use GPUs that hold all of it.") from error
@@ -115,7 +111,12 @@ def _train(model: LocalModel, answers: Sequence[Answer], plan: Lora, folder: Ada
         raise InputError("The device ran out of memory. Lower --batch-size, or use --dtype bfloat16.") from None
 
     saved = open_adapter(str(folder.path), model.runner.checkpoint.name)
-    reload_error = relative_error(_logits_wearing(saved, engine, sample), trained_logits)
+    try:
+        engine.attached.switch_to(saved)  # as a run would put it on
+        reload_error = relative_error(_logprobs(engine.network, sample), trained)
+        loss_after = loss.mean_loss(engine, held, saved)
+    finally:
+        engine.attached.switch_to(None)
     record = folder.record(
         {
             "answers": {"trained": len(taught), "held_out": len(held)},
@@ -142,11 +143,15 @@ def _schedule(answers: Sequence[Answer], plan: Lora) -> list[list[Answer]]:
 
 
 @contextmanager
-def _new_adapter(module: Any, plan: Lora) -> Iterator[Any]:
+def _new_adapter(engine: Engine, plan: Lora) -> Iterator[Any]:
     """Yields peft's wrapper around the network, which has an untrained adapter only inside the context."""
     import peft  # slow to import
 
     config = peft.LoraConfig(r=plan.rank, lora_alpha=plan.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+    engine.attached.switch_to(None)
+    engine.forget_prefixes()  # the training needs their memory
+    # It stays in eval mode: without dropout, a resumed training equals an unbroken one.
+    module = engine.network.module
     bare = Snapshot(module)
     try:
         with torch.random.fork_rng():
@@ -164,21 +169,22 @@ def _learning_rate(step: int, steps: int, plan: Lora) -> float:
     return plan.rate * min(warm_up, decay)
 
 
-def _descend(module: Any, steps: Sequence[Sequence[Answer]], plan: Lora, folder: AdapterFolder) -> None:
+def _descend(engine: Engine, steps: Sequence[Sequence[Answer]], plan: Lora, folder: AdapterFolder) -> None:
     """Takes the steps that the folder's checkpoint has not, and saves a new one now and then."""
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    weights = [weight for weight in engine.network.module.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, plan.rate, weight_decay=0.0)
     done = folder.resume(optimizer)
     saved_at = time.monotonic()
     with progress.bar(len(steps) - done, "Training") as advance:
         for step, batch in enumerate(steps[done:], done):
             optimizer.param_groups[0]["lr"] = _learning_rate(step, len(steps), plan)
-            for part in batches.passes(batch):
-                loss = batches.summed_loss(module, part) / batches.answer_tokens(batch)
-                loss.backward()
+            try:
+                loss.add_gradients(engine, batch)
+            except NotFinite:
+                raise _diverged(step) from None
             gradient_norm = torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT_NORM)
             if not gradient_norm.isfinite():
-                raise InputError(f"The loss diverged at step {step + 1}. Lower --rate, or use --dtype float32.")
+                raise _diverged(step)
             optimizer.step()
             optimizer.zero_grad()
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
@@ -187,21 +193,12 @@ def _descend(module: Any, steps: Sequence[Sequence[Answer]], plan: Lora, folder:
             advance(1)
 
 
-def _reload_sample(answers: Sequence[Answer]) -> list[Answer]:
-    shortest = batches.passes(answers)[-1]
-    return shortest[:RELOAD_SAMPLE]
+def _diverged(step: int) -> InputError:
+    return InputError(f"The loss diverged at step {step + 1}. Lower --rate, or use --dtype float32.")
 
 
-@torch.no_grad()
-def _logits(module: Any, answers: Sequence[Answer]) -> np.ndarray:
-    logits, _ = batches.answer_logits(module, answers)
-    return logits.cpu().numpy()
-
-
-def _logits_wearing(adapter: Adapter, engine: Engine, answers: Sequence[Answer]) -> np.ndarray:
-    """Puts a saved adapter on as a run would, and takes it off again."""
-    try:
-        engine.attached.switch_to(adapter)
-        return _logits(engine.network.module, answers)
-    finally:
-        engine.attached.switch_to(None)
+def _logprobs(network: Network, answer: Answer) -> np.ndarray:
+    """Returns the distribution of each of an answer's tokens, as tokens x vocabulary."""
+    job = loss.as_read(answer)
+    capture = Capture(logits_at=[position for position, _ in job.targets])
+    return network.run(np.array([job.tokens]), capture, {"use_cache": False}).logprobs.cpu().numpy()

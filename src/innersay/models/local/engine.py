@@ -185,6 +185,10 @@ class Engine:
         found = {index: result for batch in self.run(jobs, adapter, path) for index, result in batch}
         return [found[index] for index in range(len(jobs))]
 
+    def forget_prefixes(self) -> None:
+        """Frees the keys and values that are kept between calls."""
+        self._set_limits(self.limits)
+
     def _attempt(self, left: dict[int, Job], path: str) -> Finished:
         """Runs the jobs in `left` within the present limits, and takes each out of it as it finishes."""
         indices = list(left)

@@ -78,6 +78,10 @@ class Output:
     offsets: Sequence[Tensor] = ()
 
 
+class NotFinite(InputError):
+    """The model computed NaN or infinity."""
+
+
 class _Enough(Exception):
     """The last layer that anyone reads has run."""
 
@@ -241,7 +245,7 @@ class Network:
     def _check_finite(self, output: Output) -> None:
         # The softmax spreads a NaN over its whole row, so one column is enough to look at.
         if not np.isfinite(output.sums).all() or output.logprobs[:, :1].isnan().any():
-            raise InputError(
+            raise NotFinite(
                 f"The model computed NaN or infinity in {str(self.dtype).removeprefix('torch.')}. "
                 "Use --dtype bfloat16 or float32, or a smaller steering dose."
             )
