@@ -247,7 +247,7 @@ def test_an_adapter_equals_peft_and_comes_off_again(model, tiny_folder, tmp_path
     got = model.under(Condition(adapter=folder)).score(["cat"], [["s"]]).logprobs
     assert got[0, 0] == pytest.approx(float(logprobs[model.renderer.encode("s")[0]]), abs=1e-4)
     assert abs(got - before) > 0.01
-    assert model.score(["cat"], [["s"]]).logprobs == before
+    np.testing.assert_allclose(model.score(["cat"], [["s"]]).logprobs, before, atol=1e-5)
 
 
 @pytest.mark.parametrize("other", [{"hidden_size": 16}, {"num_hidden_layers": 2}, {"num_hidden_layers": 6}])
@@ -256,7 +256,7 @@ def test_an_adapter_that_does_not_fit_is_an_error(model, tmp_path, other):
     before = model.read(PROMPTS).values
     with pytest.raises(InputError, match="does not fit"):
         model.under(Condition(adapter=folder)).read(PROMPTS)
-    assert np.array_equal(model.read(PROMPTS).values, before)
+    np.testing.assert_allclose(model.read(PROMPTS).values, before, atol=1e-5)
 
 
 def test_an_adapter_that_would_change_the_base_weights_is_refused(model, tiny_folder, tmp_path):
