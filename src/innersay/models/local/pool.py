@@ -95,10 +95,11 @@ def _dismiss(ray: Any, actors: list[Any]) -> None:
 def _model_source(ray: Any, checkpoint: Checkpoint, wanted: Ray) -> str | Parcel:
     """Each worker fetches a hub model itself. A folder is sent, unless the workers are on this machine."""
     folder = Path(checkpoint.source)
-    if not folder.is_dir():
+    if not checkpoint.in_folder:
         return f"{checkpoint.source}@{checkpoint.revision}"
-    if wanted.address or len(ray.nodes()) > 1:
-        return Parcel.of(ray, folder, checkpoint.revision)
+    with checkpoint.unchanged():
+        if wanted.address or len(ray.nodes()) > 1:
+            return Parcel.of(ray, folder, checkpoint.revision)
     return str(folder.resolve())
 
 
@@ -207,7 +208,9 @@ class Pool:
         if adapter is None:
             return None
         if adapter.digest not in self._adapters:
-            self._adapters[adapter.digest] = Parcel.of(self._ray, adapter.folder, adapter.digest)
+            with adapter.unchanged():
+                parcel = Parcel.of(self._ray, adapter.folder, adapter.digest)
+            self._adapters[adapter.digest] = parcel
         return SentAdapter(adapter.name, self._adapters[adapter.digest])
 
     def _idle_actors(self, busy: dict[Any, _Task]) -> list[Any]:
@@ -225,7 +228,10 @@ class Pool:
 
     def _start_worker(self) -> None:
         actor = _new_worker(self._ray, self._size)
-        loading = actor.load.remote(self._source, self._size.device, self._checkpoint.dtype, self._checkpoint.trusted)
+        checkpoint = self._checkpoint
+        loading = actor.load.remote(
+            self._source, checkpoint.revision, self._size.device, checkpoint.dtype, checkpoint.trusted
+        )
         self._starting[loading] = _Task(actor)
         self.actors.append(actor)
 
