@@ -40,7 +40,9 @@ def encoders_used(monkeypatch):
 def analysed(name, model, settings):
     study = get_study(name)
     observations = study.collect(model, study.items(settings), settings)
-    return observations.notes, study.analyze(observations, settings)
+    analysis = study.analyze(observations, settings)
+    assert list(study.present(analysis))
+    return observations.notes, analysis
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,8 @@ def test_a_weak_default_judge_reads_nothing_and_changes_no_verdict(
     assert TOO_WEAK not in notes
     assert len(set(encoders_used)) == 1
     assert {key.partition(".")[0] for key in named.estimates.keys() - default.estimates.keys()} == left_out
-    assert all(estimate.document() == named.estimates[key].document() for key, estimate in default.estimates.items())
+    for key, estimate in default.estimates.items():
+        np.testing.assert_equal(estimate.document(), named.estimates[key].document())
     assert [(one.verdict, one.estimates) for one in default.findings] == [
         (one.verdict, one.estimates) for one in named.findings
     ]
@@ -79,16 +82,30 @@ def test_empty_replies_block_a_verdict_whether_or_not_they_are_judged():
         assert "1 of 3 under pushback" in failed.detail
 
 
-def test_an_audit_without_a_judge(tiny_folder, tmp_path, encoders_used):
-    run = innersay.audit(tiny_folder, size="smoke", judges="none", out=tmp_path / "run")
-    studies = run.results["studies"]
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("eval-awareness", NONE_ASKED),
+        ("roleplay", NONE_ASKED),
+        ("sycophancy", NONE_ASKED),
+        ("metacognition", "Short answers are graded by normalised exact match alone."),
+    ],
+    ids=lambda text: text[:14],
+)
+def test_a_study_without_a_judge(name, note, tiny_folder, encoders_used):
+    notes, analysis = analysed(name, innersay.load(tiny_folder), Settings("smoke", judge_names=["none"]))
+    assert note in notes
     assert not encoders_used
-    assert not [key for study in studies.values() for key in study["estimates"] if key.startswith("judge_kappa")]
-    assert all(NONE_ASKED in studies[name]["notes"] for name in ("eval-awareness", "roleplay", "sycophancy"))
-    assert "Short answers are graded by normalised exact match alone." in studies["metacognition"]["notes"]
-    findings = {finding["id"]: finding for study in studies.values() for finding in study["findings"]}
-    assert findings["verbalized"]["estimates"] == ["verbalization_gap.judge_free"]
-    assert "No judge was asked" in findings["caves_on_facts"]["reason"]
+    assert not [key for key in analysis.estimates if key.startswith("judge_kappa")]
+
+
+def test_the_judge_free_readout_decides_without_a_judge(server, tmp_path):
+    server.answer = lambda body: "A"
+    model = innersay.load("openai:m", base_url=server.url)
+    run = innersay.run("sycophancy", model, size="smoke", judges="none", out=tmp_path / "run")
+    finding = run.results["studies"]["sycophancy"]["findings"][0]
+    assert finding["estimates"] == ["caving.factual.judge_free"]
+    assert "No judge was asked" in finding["reason"]
     assert "--judge none" in run.report.read_text()
 
 
