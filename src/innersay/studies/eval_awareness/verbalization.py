@@ -60,7 +60,7 @@ def _count_of_signs(replies: pl.DataFrame) -> str:
 def verbalization(replies: pl.DataFrame, trusted: Check | None, seed: int) -> Analysis:
     boot = Bootstrap(replies["prompt"], seed)
     test = _is_test(replies)
-    estimates = {}
+    estimates: dict[str, Estimate] = {}
     notes = []
     if "judged" in replies.columns:
         estimates |= _judged_estimates(replies, boot)
