@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test benchmark
+.PHONY: setup demo test benchmark gpu-check
 
 setup: .venv/installed
 
@@ -26,5 +26,10 @@ test: setup
 	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	touch $@
 
-benchmark: setup .venv-peers/installed
-	$(BIN)/python benchmarks/compare.py --peers .venv-peers/bin/python $(ONLY)
+# Only the part `engine` needs them, and an empty ONLY means every part.
+benchmark: setup $(if $(filter engine,$(or $(ONLY),engine)),.venv-peers/installed)
+	$(BIN)/python benchmarks/compare.py $(ONLY) $(FLAGS)
+
+# It installs nothing, so that it runs on any machine that has torch, transformers and peft.
+gpu-check:
+	PYTHONPATH=src $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py $(FLAGS)

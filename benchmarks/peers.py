@@ -28,7 +28,7 @@ def transformers_peer(name):
             hook.remove()
         return taken
 
-    return read, model
+    return read
 
 
 def transformer_lens_peer(name):
@@ -43,7 +43,7 @@ def transformer_lens_peer(name):
         model.run_with_hooks(ids, fwd_hooks=hooks, return_type=None, logits_to_keep=1, use_cache=False)
         return taken
 
-    return read, None
+    return read
 
 
 def nnsight_peer(name):
@@ -59,7 +59,7 @@ def nnsight_peer(name):
             tracer.stop()
         return taken
 
-    return read, None
+    return read
 
 
 def read_all(read, prompts):
@@ -74,28 +74,14 @@ def read_all(read, prompts):
     return np.stack([values[i] for i in range(len(prompts))])
 
 
-def sweep(model, work):
-    """The whole sweep as one batch, with a dose for each row, on generated tokens."""
-    prompts, vectors = work["prompts"], torch.tensor(work["vectors"])[:, None]
-    length = max(map(len, prompts))
-    ids = torch.tensor([[0] * (length - len(p)) + p for p in prompts])
-    mask = torch.tensor([[0] * (length - len(p)) + [1] * len(p) for p in prompts])
-    block = model.model.layers[work["layer"]]
-    with block.register_forward_hook(lambda m, i, out: out + vectors if out.shape[1] == 1 else out):
-        written = model.generate(ids, attention_mask=mask, max_new_tokens=work["tokens"], do_sample=False)
-    return written[:, length:].numpy()
-
-
 def main(peer, folder):
     spec = json.loads((folder / "work.json").read_text())
-    read, model = globals()[f"{peer}_peer"](spec["model"])
+    read = globals()[f"{peer}_peer"](spec["model"])
     with torch.no_grad():
         read_all(read, [[1] * 64] * 4)  # warm up
-        for name, work in spec["work"].items():
-            if "vectors" in work and model is None:
-                continue
+        for name, prompts in spec["work"].items():
             started = time.perf_counter()
-            values = sweep(model, work) if "vectors" in work else read_all(read, work["prompts"])
+            values = read_all(read, prompts)
             np.savez(folder / f"{peer}-{name}.npz", values=values, seconds=time.perf_counter() - started)
 
 

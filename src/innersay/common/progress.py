@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 SECONDS_BETWEEN_LINES = 10
 BAR_WIDTH = 20
 
@@ -73,6 +70,10 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
         total: The number of steps.
         label: What is being done, unless a `stage` has named it.
     """
+    # Imported here so that the engine, which only says lines, runs without rich.
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
     label = printable(_stage.get() or label)
     console = Console(stderr=True)
     if _quiet.get() or not console.is_terminal:
