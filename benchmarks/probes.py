@@ -17,7 +17,7 @@ C = 0.1  # the inverse strength of the penalty
 
 def probes(bench):
     """Real activations. scikit-learn gets the faster of one thread and all, and fits every fourth layer."""
-    known = workloads.KNOWN[: bench.count(640, least=32)]
+    known = workloads.KNOWN[:640]  # at any scale, since the two solvers stop at other points on a handful of rows
     middle = bench.middle_layer
     values = bench.model.read([[user(text)] for text in known["text"]]).values
     random = np.random.default_rng(0)
