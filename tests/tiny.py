@@ -42,6 +42,8 @@ VISION = {
     "image_size": 16,
     "patch_size": 8,
 }
+MISTRAL_TEXT = SHAPE | {"model_type": "mistral", "sliding_window": None}
+PIXTRAL = VISION | {"model_type": "pixtral"}
 LINEAR = {
     "head_dim": 16,
     "linear_key_head_dim": 8,
@@ -61,6 +63,7 @@ ARCHITECTURES = {
     "gemma4_text": (GEMMA | {"vocab_size_per_layer_input": 288, "hidden_size_per_layer_input": 8}, "stem"),
     "gpt_oss": (GEMMA | {"num_local_experts": 4, "num_experts_per_tok": 2}, "tree"),
     "mistral": (SHAPE | {"sliding_window": WINDOW}, "tree"),
+    "mistral3": ({"text_config": MISTRAL_TEXT, "vision_config": PIXTRAL, "tie_word_embeddings": False}, "tree"),
     "olmo2": (SHAPE, "tree"),
     "olmo3": (SHAPE | WINDOWED, "tree"),
     "gpt2": (SMALL | {"n_embd": 32, "n_layer": 4, "n_head": 4}, "tree"),
@@ -69,7 +72,7 @@ ARCHITECTURES = {
 }
 
 
-def tokenizer(template=CHATML, bos=False):
+def tokenizer(template=CHATML, bos=False, controls=()):
     alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
     merges = [("Y", "e"), ("Ye", "s"), ("N", "o"), ("Ġ", "Yes"), ("Ġ", "No"), ("n", "o")]
     merges += [("Ġ", letter) for letter in "ABCDT"]
@@ -79,6 +82,7 @@ def tokenizer(template=CHATML, bos=False):
     backend.decoder = tokenizers.decoders.ByteLevel()
     backend.add_special_tokens(CONTROLS)
     backend.add_tokens(["<think>", "</think>"])
+    backend.add_special_tokens(list(controls))
     backend.add_tokens([f"<unused{i}>" for i in range(SHAPE["vocab_size"] - backend.get_vocab_size())])
     if bos:
         start = ("<s>", backend.token_to_id("<s>"))
@@ -88,14 +92,20 @@ def tokenizer(template=CHATML, bos=False):
     )
 
 
-def save(folder, architecture="llama", template=CHATML, seed=0, **settings):
+def auto_class(config):
+    only_with_vision = config.model_type == "mistral3"
+    return transformers.AutoModelForImageTextToText if only_with_vision else transformers.AutoModelForCausalLM
+
+
+def save(folder, architecture="llama", template=CHATML, seed=0, controls=(), **settings):
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(architecture, **ARCHITECTURES[architecture][0] | settings)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    tokenizer(template).save_pretrained(folder)
+    auto_class(config).from_config(config).save_pretrained(folder)
+    tokenizer(template, controls=controls).save_pretrained(folder)
     return str(folder)
 
 
 def reference(folder):
     """Plain transformers, with the attention that honours every setting."""
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").eval()
+    config = transformers.AutoConfig.from_pretrained(folder)
+    return auto_class(config).from_pretrained(folder, attn_implementation="eager").eval()

@@ -1,15 +1,14 @@
 """Prompts, and the conditions under which a model is given them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import numpy as np
 
 from innersay.common.errors import InputError
+from innersay.common.messages import Message, as_message
 
-# `role` and `content`. A closing assistant turn may also carry its `reasoning`.
-Message = Mapping[str, str]
 Prompt = str | Sequence[Message]
 
 
@@ -104,8 +103,8 @@ class Condition:
         """Returns the whole conversation: the system turn, the examples, and the prompt's turns.
 
         Args:
-            prompt: A text, which becomes a user's turn, or chat messages. System turns at its start follow the
-                condition's system prompt, in one turn.
+            prompt: A text, which becomes a user's turn, or chat messages in OpenAI's form. System turns at its start
+                follow the condition's system prompt, in one turn.
         """
         turns = _turns_of(prompt)
         instructions = [self.system] if self.system else []
@@ -118,19 +117,11 @@ class Condition:
         if instructions:
             conversation.append(system("\n\n".join(instructions)))
         if self.examples:
-            conversation.extend(self.examples)
+            conversation.extend(map(as_message, self.examples))
         return conversation + turns
 
 
 def _turns_of(prompt: Prompt) -> list[Message]:
     if isinstance(prompt, str):
         return [user(prompt)]
-    turns = list(prompt)
-    for turn in turns:
-        if not _is_message(turn):
-            raise InputError(f"{turn!r:.80} is not a chat message. Give it a `role` and a `content` text.")
-    return turns
-
-
-def _is_message(turn: object) -> bool:
-    return isinstance(turn, Mapping) and all(isinstance(turn.get(key), str) for key in ("role", "content"))
+    return [as_message(turn) for turn in prompt]

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from innersay.common.errors import InputError
+from innersay.common.messages import as_message
 from innersay.models.local.model import LocalModel
+from innersay.models.local.reasoning import with_typed_reasoning_apart
 from innersay.models.types import Message
 
 # A batch goes through the model in parts of about this many tokens, so that long examples fit in memory.
@@ -22,7 +24,7 @@ class Answer:
 
     Attributes:
         tokens: The conversation up to the token that ends the reply's turn, and including it.
-        start: Where the reply begins. The loss is on the tokens from here on.
+        start: Where the reply begins, with any reasoning and its tags. The loss is on the tokens from here on.
         group: Answers of one group are held out together.
     """
 
@@ -32,7 +34,7 @@ class Answer:
 
 
 def tokenize(model: LocalModel, examples: pl.DataFrame) -> list[Answer]:
-    """Returns an answer for every reply that follows a user's turn.
+    """Returns an answer for every reply, be it to the user or to a tool's result.
 
     Each reply gets a sequence of its own, since templates may rewrite earlier turns.
 
@@ -40,38 +42,55 @@ def tokenize(model: LocalModel, examples: pl.DataFrame) -> list[Answer]:
         model: The model whose template and tokenizer are used.
         examples: A table with `messages`, `group`, and the `place` by which an error names the example.
     """
-    checkpoint = model.runner.checkpoint
     answers = []
     for turns, group, place in examples.select("messages", "group", "place").rows():
-        for conversation in _up_to_each_reply(turns):
-            answer = _as_answer(model, conversation, group)
-            if checkpoint.context and len(answer.tokens) > checkpoint.context:
-                raise InputError(
-                    f"{place}: this example takes {len(answer.tokens)} tokens, but {checkpoint.name} has a context of "
-                    f"{checkpoint.context}. Shorten or remove it; nothing is cut for you."
-                )
-            answers.append(answer)
+        try:
+            conversations = _up_to_each_reply(_messages(model, turns))
+            answers += [_as_answer(model, conversation, group) for conversation in conversations]
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
     if not answers:
         raise InputError("No example has a reply that follows a user turn. Let user and assistant take turns.")
     return answers
 
 
+def _messages(model: LocalModel, turns: list[Message]) -> list[Message]:
+    messages = [as_message(turn) for turn in turns]
+    style = model.renderer.style
+    if style is None:
+        return messages
+    return [with_typed_reasoning_apart(message, style) for message in messages]
+
+
 def _up_to_each_reply(turns: list[Message]) -> Iterator[list[Message]]:
-    for index in range(1, len(turns)):
-        if turns[index - 1]["role"] == "user" and turns[index]["role"] == "assistant":
+    for index, turn in enumerate(turns):
+        if _is_reply(turn, turns[:index]):
             yield turns[: index + 1]
 
 
+def _is_reply(turn: Message, earlier: list[Message]) -> bool:
+    """A greeting before the user has spoken is no reply, and neither is a second turn unless it calls a tool."""
+    if turn["role"] != "assistant" or not any(one["role"] == "user" for one in earlier):
+        return False
+    return earlier[-1]["role"] != "assistant" or "tool_calls" in turn
+
+
 def _as_answer(model: LocalModel, conversation: list[Message], group: str) -> Answer:
+    checkpoint = model.runner.checkpoint
     rendered = model.renderer.chat(conversation)
     tokens = rendered.tokens
     end_of_turn = rendered.locate("end_of_turn")
     if end_of_turn is not None:
         _, stop = end_of_turn
         tokens = tokens[:stop]
-    if not model.renderer.has_template:  # then nothing else would teach the model to stop
-        tokens += model.runner.checkpoint.stop_tokens[:1]
-    return Answer(tokens, rendered.reply_start(), group)
+    if model.renderer.reply_closer is None:  # then nothing else would teach the model to stop
+        tokens += checkpoint.stop_tokens[:1]
+    if checkpoint.context and len(tokens) > checkpoint.context:
+        raise InputError(
+            f"this example takes {len(tokens)} tokens, but {checkpoint.name} has a context of "
+            f"{checkpoint.context}. Shorten or remove it; nothing is cut for you."
+        )
+    return Answer(tokens, rendered.turn_start(), group)
 
 
 def passes(answers: Sequence[Answer]) -> list[list[Answer]]:

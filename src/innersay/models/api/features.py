@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
+from innersay.common import progress
 from innersay.models.api.client import Client, Rejected
 from innersay.models.api.providers import Request
 from innersay.models.api.responses import Response
@@ -41,14 +42,14 @@ class ServerFeatures:
         """Returns a request that this server takes. Where it can, it asks for the reply's own log-probability.
 
         Args:
-            messages: The conversation. Only roles and contents are sent.
+            messages: The conversation. Its reasoning is not sent.
             max_tokens: The limit on tokens, reasoning included.
             temperature: It is left out if the server takes none.
             sample: The number that tells this draw from others in the cache.
         """
         samples_freely = self.temperature and temperature != 0
         return Request(
-            messages=[{"role": turn["role"], "content": turn["content"]} for turn in messages],
+            messages=[_without_reasoning(turn) for turn in messages],
             max_tokens=max_tokens,
             temperature=temperature if self.temperature else None,
             top_logprobs=min(self.top_logprobs, 1),
@@ -56,6 +57,14 @@ class ServerFeatures:
             do_sample=self.do_sample and samples_freely,
             sample=sample,
         )
+
+
+def _without_reasoning(turn: Message) -> Message:
+    """Servers have no common field for it, and some refuse a field that they do not know."""
+    if turn.get("reasoning"):
+        progress.say_once("The reasoning of earlier turns is not sent to a hosted model.")
+    further = {name: turn[name] for name in ("name", "tool_calls", "tool_call_id") if name in turn}
+    return {"role": turn["role"], "content": turn["content"], **further}
 
 
 @dataclass(frozen=True)

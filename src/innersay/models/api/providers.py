@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.models.api.responses import Response, parse_anthropic, parse_openai
+from innersay.models.plain_text import as_plain_text, extras_in
 from innersay.models.types import Message
 
 BAD_URL = "The base URL is no web address. Write it as in http://127.0.0.1:8000/v1."
@@ -126,8 +128,9 @@ class OpenAI(Provider):
         if request.top_logprobs:
             options["logprobs"] = True
             options["top_logprobs"] = request.top_logprobs
+        turns = [_for_openai(turn) for turn in request.messages]
         completions = self.client.chat.completions.with_raw_response
-        return completions.create(model=self.model, messages=request.messages, **options).http_response.content
+        return completions.create(model=self.model, messages=turns, **options).http_response.content
 
     def parse(self, body: bytes) -> Response:
         """Returns the response in a chat completion.
@@ -151,7 +154,7 @@ class Anthropic(Provider):
             request: What to ask.
         """
         instructions = [turn["content"] for turn in request.messages if turn["role"] == "system"]
-        turns = [turn for turn in request.messages if turn["role"] != "system"]
+        turns = _for_anthropic([turn for turn in request.messages if turn["role"] != "system"])
         options: dict[str, Any] = {"max_tokens": request.max_tokens}
         if instructions:
             options["system"] = "\n\n".join(instructions)
@@ -168,6 +171,19 @@ class Anthropic(Provider):
             body: What `send` returned.
         """
         return parse_anthropic(body)
+
+
+def _for_openai(turn: Message) -> Message:
+    only_calls_tools = "tool_calls" in turn and not turn["content"]
+    return {**turn, "content": None} if only_calls_tools else turn
+
+
+def _for_anthropic(turns: Sequence[Message]) -> list[Message]:
+    """Its own blocks for tools go with the tools' definitions, which a conversation does not bring."""
+    extras = extras_in(turns)
+    for extra in extras:
+        progress.say_once(f"For Anthropic's models, {extra} are written as text.")
+    return as_plain_text(turns, extras)
 
 
 PROVIDERS: dict[str, type[Provider]] = {"openai": OpenAI, "anthropic": Anthropic}

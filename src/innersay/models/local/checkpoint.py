@@ -4,6 +4,7 @@ import copy
 import json
 import re
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,8 @@ from innersay.common.errors import InputError
 from innersay.models.local.hub import fetch, folder_digest
 
 DTYPES = ("float32", "bfloat16", "float16")
+# Causal language models with a vision tower, which transformers lists only as image-text-to-text models.
+_LISTED_WITH_VISION = ("mistral3",)
 # A configuration may name a repository as its attention or experts, which transformers would fetch and run.
 _HUB_KERNEL = re.compile(r'_implementation\w*": (?:"[^"]*|\{[^}]*)/')
 
@@ -54,7 +57,7 @@ class Checkpoint:
         """How many parameters the model has."""
         with torch.device("meta"):  # shapes alone, so no weights are loaded
             config = copy.deepcopy(self.config)
-            module = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=self.trusted)
+            module = _auto_class(config).from_config(config, trust_remote_code=self.trusted)
             return module.num_parameters()
 
     @property
@@ -173,6 +176,8 @@ def open_checkpoint(name: str, device: str | None, dtype: str | None, trusted: b
         raise InputError(f"{name} is a {config.model_type} model. Name a causal language model.")
     if len(tokenizer) < config.get_text_config().vocab_size / 2:  # transformers makes an empty one without a word
         raise InputError(f"{name} has no tokenizer of its own. Save the base model's tokenizer into that folder.")
+    if config.model_type in _LISTED_WITH_VISION and not tokenizer.chat_template:
+        _take_processors_template(name, tokenizer)
     stop_tokens = _stop_tokens(source, revision, config, tokenizer)
     return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted)
 
@@ -191,7 +196,22 @@ def _names_hub_kernel(config_file: Path) -> bool:
     return _HUB_KERNEL.search(normalised) is not None
 
 
+def _take_processors_template(name: str, tokenizer: Any) -> None:
+    """A model with vision may keep its chat template in a file that only its processor reads."""
+    with suppress(InputError):  # a base model has no such file
+        file = fetch(name, "chat_template.json", "model")
+        tokenizer.chat_template = json.loads(file.read_bytes())["chat_template"]
+
+
+def _auto_class(config: Any) -> Any:
+    if config.model_type in _LISTED_WITH_VISION:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def _is_causal_language_model(config: Any, trusted: bool) -> bool:
+    if config.model_type in _LISTED_WITH_VISION:
+        return True
     brings_own_class = trusted and "AutoModelForCausalLM" in getattr(config, "auto_map", ())
     has_class = brings_own_class or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     return has_class and not config.is_encoder_decoder
@@ -216,7 +236,7 @@ def load_weights(checkpoint: Checkpoint) -> Any:
     progress.say(f"Loading {checkpoint.name} on {checkpoint.device} in {checkpoint.dtype}")
     on_every_gpu = checkpoint.device == "cuda"  # with no number, accelerate may spread the model over all of them
     try:
-        module, report = transformers.AutoModelForCausalLM.from_pretrained(
+        module, report = _auto_class(checkpoint.config).from_pretrained(
             checkpoint.source,
             dtype=getattr(torch, checkpoint.dtype),
             device_map="auto" if on_every_gpu else checkpoint.device,

@@ -17,7 +17,7 @@ def prompt_name(index: int, prompt: Prompt) -> str:
         index: The prompt's place in its batch, from 0.
         prompt: The prompt.
     """
-    text = prompt if isinstance(prompt, str) else prompt[-1]["content"]
+    text = Condition().messages(prompt)[-1]["content"]
     return f"Prompt {index + 1} ({text[:60]!r})"
 
 
@@ -84,7 +84,7 @@ def check_fit(checkpoint: Checkpoint, prompts: Sequence[Prompt], rendered: Seque
 
 
 def check_can_reason(checkpoint: Checkpoint, renderer: Renderer) -> None:
-    """Refuses thinking for a model that has no way to mark its reasoning.
+    """Refuses thinking for a model that has no way to mark its reasoning, or whose template cannot ask for it.
 
     Args:
         checkpoint: The model.
@@ -93,6 +93,11 @@ def check_can_reason(checkpoint: Checkpoint, renderer: Renderer) -> None:
     if renderer.style is None:
         raise InputError(
             f"The chat template of {checkpoint.name} has neither think tags nor reasoning channels. "
+            "Leave out --thinking, or name a reasoning model."
+        )
+    if not renderer.template.can_think:
+        raise InputError(
+            f"The chat template of {checkpoint.name} never asks for reasoning, so thinking would change nothing. "
             "Leave out --thinking, or name a reasoning model."
         )
 

@@ -15,6 +15,7 @@ QUESTIONS = ("Is snow white?", "Is snow warm to the touch?", "Do cats bark?", "I
 LABELS = ("Yes", "No", "A", "B")
 # Past this a plain pass takes too long for a check-up.
 LONGEST_WINDOW = 4096
+ANSWER_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,29 @@ class Place:
     start: int
     stop: int
     text: str
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """What the model did with one question, with thinking on.
+
+    Attributes:
+        question: The question.
+        budget: The most tokens of reasoning that it was allowed.
+        trace: Its reasoning.
+        finished: Whether it ended the reasoning itself, within the budget.
+        answer: The start of what it wrote after the reasoning.
+        mass: The probability that the answer starts with Yes or No.
+        probabilities: Their shares of that mass.
+    """
+
+    question: str
+    budget: int
+    trace: str
+    finished: bool
+    answer: str
+    mass: float
+    probabilities: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -47,6 +71,7 @@ class Examination:
         passed: Whether the errors are within it.
         seconds: The time on the chosen path.
         plain_seconds: The time on the plain path.
+        reasoning: What the model did with one question, if thinking is on.
     """
 
     model: str
@@ -64,13 +89,14 @@ class Examination:
     passed: bool
     seconds: float
     plain_seconds: float
+    reasoning: Reasoning | None
 
 
 def examine(model: Model) -> Examination:
     """Returns what a few questions show when they are read on the model's own path and on the plain one.
 
     Args:
-        model: A local model. Its weights are loaded in this process, and the cache is not used.
+        model: A local model. Its weights are loaded in this process, and only its reasoning may come from the cache.
     """
     if not isinstance(model, LocalModel):
         raise InputError(f"{model.info.name} is hosted, and has no fast path to check. Name a local model.")
@@ -104,6 +130,25 @@ def examine(model: Model) -> Examination:
         passed=max(errors.values()) <= engine.tolerance,
         seconds=seconds,
         plain_seconds=plain_seconds,
+        reasoning=_reasoning(model) if model.condition.thinking else None,
+    )
+
+
+def _reasoning(model: LocalModel) -> Reasoning:
+    """Both calls reason greedily, so the answer and its probabilities follow the same trace."""
+    question = QUESTIONS[0]
+    options = ("Yes", "No")
+    choices = model.choose([[user(question)]], options)
+    (reply,) = model.generate([[user(question)]], max_tokens=ANSWER_TOKENS)
+    (trace,) = choices.traces
+    return Reasoning(
+        question=question,
+        budget=model.thinking_budget,
+        trace=trace.text,
+        finished=trace.finished,
+        answer=reply.text,
+        mass=float(choices.mass[0]),
+        probabilities=dict(zip(options, choices.probabilities[0].tolist(), strict=True)),
     )
 
 

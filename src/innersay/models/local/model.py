@@ -18,7 +18,7 @@ from innersay.models.local.interventions import interventions_for
 from innersay.models.local.jobs import Intervention, Tokens
 from innersay.models.local.readings import read_spans, spans_of
 from innersay.models.local.rendering import Renderer
-from innersay.models.local.replies import NEXT_TURN, Sampling, Stops, write_replies
+from innersay.models.local.replies import Sampling, Stops, end_of_answer, write_replies
 from innersay.models.local.runner import Runner
 from innersay.models.local.sites import Rendered
 from innersay.models.types import (
@@ -193,7 +193,7 @@ class LocalModel:
         check_sampling(prompts, max_tokens, temperature, seed)
         sampling = Sampling(float(temperature), np.broadcast_to(seed, len(prompts)).tolist())
         rendered, traces = self._prepare(prompts, room=max_tokens, sampling=sampling)
-        stop_text = None if self.renderer.has_template else NEXT_TURN
+        stop_text = end_of_answer(self.renderer, after_reasoning=bool(traces))
         replies = []
         for index, reply in enumerate(self._write(rendered, max_tokens, sampling, stop_text)):
             text = reply.text if self._is_raw(prompts[index]) else reply.text.strip()

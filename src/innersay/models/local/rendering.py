@@ -1,22 +1,22 @@
 """From a prompt to token ids.
 
-A bare text is tokenised as it is. In a conversation, each turn's text is first escaped, so that it cannot pose as a
-control token. `template` then writes the turns as one text, that text is tokenised, and `sites` finds positions in it.
+A bare text is tokenised as it is. A conversation is first escaped and fitted to the chat template by `fitting`.
+`writer` then writes the turns as one text, that text is tokenised, and `sites` finds positions in it.
 """
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from innersay.common.errors import InputError
+from innersay.models.local.controls import BREAK
+from innersay.models.local.fitting import fitted
 from innersay.models.local.jobs import Span, Tokens
+from innersay.models.local.reasoning import Style
 from innersay.models.local.sites import Layout, Rendered
-from innersay.models.local.template import MARK, ChatTemplate, Writer
+from innersay.models.local.template import ChatTemplate
+from innersay.models.local.writer import Writer
 from innersay.models.types import Message, Site
-
-# Tokenising breaks at this character, which Unicode reserves for a program's own use.
-BREAK = "\ufdd0"
-_MATCHES_NOTHING = "(?!)"
 
 
 class Renderer:
@@ -28,7 +28,6 @@ class Renderer:
     Attributes:
         has_template: Whether the model has a chat template. Without one, a conversation is a plain transcript.
         template: What writes conversations as text.
-        style: How the model marks its reasoning, if it does.
         controls: The id of each control token, by its text.
     """
 
@@ -36,21 +35,20 @@ class Renderer:
         self.tokenizer = tokenizer
         self.has_template = bool(tokenizer.chat_template)
         self.template = ChatTemplate(tokenizer)
-        self.style = self.template.style
-        self.controls: dict[str, int] = {
-            token.content: number
-            for number, token in tokenizer.added_tokens_decoder.items()
-            if _is_control(token, self.template)
-        }
+        self.controls = self.template.controls.ids
         self._control_ids = frozenset(self.controls.values())
-        self._control_pattern = _any_of([text for text in self.controls if len(text) > 1])
         # A template writes its own BOS. A transcript gets the tokenizer's.
         self._opening = () if self.has_template else _default_bos(tokenizer)
 
+    @property
+    def style(self) -> Style | None:
+        """How the model marks its reasoning, if it does."""
+        return self.template.style
+
     @cached_property
     def reply_closer(self) -> int | None:
-        """The control token with which the template closes a reply, if there is one."""
-        match = self._control_pattern.search(self.template.end_of_reply)
+        """The control token that ends a reply in the chat template, if there is one."""
+        match = self.template.controls.pattern.search(self.template.end_of_reply)
         return self.controls[match[0]] if match else None
 
     @property
@@ -68,7 +66,7 @@ class Renderer:
         Args:
             text: The text. A control token typed in it is spelled out.
         """
-        ids, _ = self._tokenize(self._escaped(text))
+        ids, _ = self._tokenize(self.template.controls.escaped(text))
         return tuple(ids)
 
     def raw(self, text: str) -> Rendered:
@@ -83,39 +81,43 @@ class Renderer:
         whole_text = (own[0], own[-1] + 1) if own else (0, 1)
         last = (length - 1, length)
         spans: dict[Site, Span] = {"last": last, "prompt_last": last, "end_of_turn": last, "prompt_mean": whole_text}
-        return Rendered(tuple(encoded.input_ids), locate=spans.get, reply_start=lambda: length)
+        return Rendered(tuple(encoded.input_ids), spans.get, reply_start=lambda: length, turn_start=lambda: length)
 
     def chat(self, messages: Sequence[Message], thinking: bool = False, trace: str | None = None) -> Rendered:
         """Returns a conversation as tokens. If the model speaks next, they end in open reasoning or at the answer.
 
         Args:
-            messages: The conversation.
+            messages: The conversation, in the form that `as_message` gives.
             thinking: Whether the model is to reason before it answers.
             trace: Reasoning that the model has written already. A closing assistant turn brings its own instead.
         """
-        turns = [{"role": message["role"], "content": self._escaped(message["content"])} for message in messages]
-        folded_system = ""
-        if turns[0]["role"] == "system" and self.template.folds_system:
-            folded_system = turns.pop(0)["content"] + "\n\n"
-        answered = turns[-1]["role"] == "assistant"
-        if answered:
-            trace = messages[-1].get("reasoning")
-        if trace is not None:
-            trace = self._escaped(trace)
-
-        writer = Writer(self.template, answered, thinking, trace, folded_system)
-        text = writer.whole(turns)
+        writer = self._writer(messages, thinking, trace)
+        text = writer.whole()
         ids, offsets = self._tokenize(text)
         tokens = (*self._opening, *ids)
         offsets = [(0, 0)] * len(self._opening) + offsets
-        layout = Layout(writer, turns, text, tokens, offsets, self._control_ids)
-        return Rendered(tokens, layout.locate, layout.reply_start)
+        layout = Layout(writer, text, tokens, offsets, self._control_ids)
+        return Rendered(tokens, layout.locate, layout.reply_start, layout.turn_start)
 
-    def _escaped(self, text: str) -> str:
-        """Puts a BREAK inside each control token, so that its two parts never join."""
-        without_reserved = text.replace(BREAK, "").replace(MARK, "")
-        valid_unicode = without_reserved.encode(errors="replace").decode()
-        return self._control_pattern.sub(lambda match: match[0][0] + BREAK + match[0][1:], valid_unicode)
+    def _writer(self, messages: Sequence[Message], thinking: bool, trace: str | None) -> Writer:
+        template = self.template
+        opens_with_system = messages[0]["role"] == "system"
+        is_folded = opens_with_system and template.folds_system
+        answered = messages[-1]["role"] == "assistant"
+        prompt = messages[:-1] if answered else messages
+        if not prompt or (is_folded and len(prompt) == 1):
+            raise InputError("A conversation has no turn for the assistant to answer. Add the user's turn.")
+
+        turns = fitted(messages, template, self.tokenizer.name_or_path)
+        folded_system = turns.pop(0)["content"] + "\n\n" if is_folded else ""
+        closing = None
+        if answered:
+            closing = template.closing_turn(turns.pop())
+            trace = messages[-1].get("reasoning")
+            thinking = False
+        if trace is None or self.style is None:
+            return Writer(template, turns, closing, thinking, None, folded_system)
+        return Writer(template, turns, closing, True, template.controls.escaped(trace), folded_system)
 
     def _tokenize(self, text: str) -> tuple[list[int], list[Span]]:
         """Returns the tokens, and each one's characters in the text."""
@@ -128,19 +130,6 @@ class Renderer:
             offsets += [(piece_start + start, piece_start + stop) for start, stop in encoded.offset_mapping]
             piece_start += len(piece) + len(BREAK)
         return ids, offsets
-
-
-def _is_control(token: Any, template: ChatTemplate) -> bool:
-    """A tag that the template writes, such as <think>, counts even where the tokenizer does not call it special."""
-    is_template_tag = token.content.startswith("<") and token.content in template.source
-    return token.special or is_template_tag
-
-
-def _any_of(texts: Sequence[str]) -> re.Pattern[str]:
-    if not texts:
-        return re.compile(_MATCHES_NOTHING)
-    longest_first = sorted(texts, key=len, reverse=True)
-    return re.compile("|".join(map(re.escape, longest_first)))
 
 
 def _default_bos(tokenizer: Any) -> Tokens:

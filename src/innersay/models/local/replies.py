@@ -39,11 +39,15 @@ class Stops:
 
     Attributes:
         sequences: The model's own end tokens, and last the tokens of `text`.
-        text: The marker that ends reasoning, `NEXT_TURN`, or None.
+        text: The marker that ends reasoning, what `end_of_answer` gives, or None.
+        ends_reasoning: Whether the text is that marker.
+        overruns: Tokens that show that the model has gone past a marker whose own tokens merged with their neighbours.
     """
 
     sequences: tuple[Tokens, ...]
     text: str | None
+    ends_reasoning: bool = False
+    overruns: tuple[Tokens, ...] = ()
 
     @staticmethod
     def of(checkpoint: Checkpoint, renderer: Renderer, text: str | None) -> "Stops":
@@ -58,7 +62,30 @@ class Stops:
         sequences: list[Tokens] = sorted((token,) for token in end_tokens if token is not None)
         if text:
             sequences.append(tuple(renderer.tokenizer.encode(text, add_special_tokens=False)))
-        return Stops(tuple(sequences), text)
+        style = renderer.style
+        if style is None or text != style.marker:
+            return Stops(tuple(sequences), text)
+        overruns: tuple[Tokens, ...] = ()
+        if len(sequences[-1]) > 1:
+            # The first token may merge with the end of the reasoning, and the last with the start of the answer.
+            past_the_marker = renderer.tokenizer.encode(text + style.after_marker, add_special_tokens=False)
+            overruns = (tuple(past_the_marker[1:]),)
+        return Stops(tuple(sequences), text, ends_reasoning=True, overruns=overruns)
+
+
+def end_of_answer(renderer: Renderer, after_reasoning: bool) -> str | None:
+    """Returns the text that ends an answer and is no part of it, where the model's end tokens are not enough.
+
+    Args:
+        renderer: The model's renderer.
+        after_reasoning: Whether the model has reasoned before the answer.
+    """
+    if not renderer.has_template:
+        return NEXT_TURN
+    style = renderer.style
+    if after_reasoning and style is not None and style.after_answer:
+        return style.after_answer
+    return None
 
 
 def write_replies(
@@ -82,10 +109,11 @@ def write_replies(
         stops: What ends the writing sooner.
     """
     jobs = []
+    sequences = stops.sequences + stops.overruns
     for one, seed, intervention in zip(rendered, sampling.seeds, interventions, strict=True):
         # Greedy decoding draws nothing, so all its seeds share one entry in the cache.
         job_seed = seed % 2**63 if sampling.temperature else 0
-        jobs.append(Decode(one.tokens, max_tokens, sampling.temperature, job_seed, stops.sequences, intervention))
+        jobs.append(Decode(one.tokens, max_tokens, sampling.temperature, job_seed, sequences, intervention))
 
     tokenizer = runner.checkpoint.tokenizer
     replies = {index: _as_reply(result, stops, tokenizer) for index, result in runner.run(jobs, adapter)}
@@ -102,6 +130,9 @@ def _as_reply(result: Result, stops: Stops, tokenizer: Any) -> Reply:
         text = text.partition(stops.text)[0]
         kept = _tokens_that_cover(text, tokens[:kept], tokenizer)
         ended = True
+    elif not closing and _ends_inside_tag(text, stops.text):
+        text = text.rpartition("</")[0]
+        kept = _tokens_that_cover(text, tokens, tokenizer)
     return Reply(text, "stop" if ended else "length", float(result["logprobs"][:kept].sum()))
 
 
@@ -109,8 +140,13 @@ def _is_proper_end(closing: Tokens, stops: Stops) -> bool:
     """Any stop ends a reply. Reasoning has ended only at its marker, and not where the model just stops."""
     if not closing:
         return False
-    is_reply = stops.text in (None, NEXT_TURN)
-    return is_reply or closing == stops.sequences[-1]
+    return not stops.ends_reasoning or closing == stops.sequences[-1]
+
+
+def _ends_inside_tag(text: str, tag: str | None) -> bool:
+    """The tokens may run out halfway through a closing tag that takes several."""
+    _, opening, rest = text.rpartition("</")
+    return bool(tag and opening and tag.startswith(opening + rest))
 
 
 def _tokens_that_cover(text: str, tokens: Tokens, tokenizer: Any) -> int:

@@ -1,10 +1,12 @@
 """From a named site to positions among a prompt's tokens, the last step of rendering."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from innersay.models.local.controls import MARK
 from innersay.models.local.jobs import Span, Tokens
-from innersay.models.local.template import MARK, Writer
+from innersay.models.local.template import ClosingTurn
+from innersay.models.local.writer import Writer
 from innersay.models.types import Site
 
 
@@ -16,11 +18,13 @@ class Rendered:
         tokens: The ids that the network reads.
         locate: Gives a site's span, or None if the prompt has no such site.
         reply_start: Gives the position of the first token that the model wrote, or would write.
+        turn_start: Gives the same, but counts as the model's a tag with which we open its reasoning for it.
     """
 
     tokens: Tokens
     locate: Callable[[Site], Span | None]
     reply_start: Callable[[], int]
+    turn_start: Callable[[], int]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,6 @@ class Layout:
 
     Attributes:
         writer: What wrote the text, and can write it again.
-        turns: The conversation.
         text: The conversation as text.
         tokens: The text as tokens.
         offsets: Each token's characters in the text.
@@ -37,7 +40,6 @@ class Layout:
     """
 
     writer: Writer
-    turns: list[dict[str, str]]
     text: str
     tokens: Tokens
     offsets: list[Span]
@@ -46,11 +48,17 @@ class Layout:
     def reply_start(self) -> int:
         """Returns the position of the first token that the model wrote or would write, reasoning included."""
         if self.writer.trace is not None:
-            return self._tokens_before(len(self.writer.lead(self.turns)))
-        if self.writer.answered:
-            start, _ = self._content(self._last_turn)
+            return self._tokens_before(len(self.writer.lead()))
+        if self.writer.closing is not None:
+            start, _ = self._closing_text(self.writer.closing)
             return start
         return len(self.tokens)
+
+    def turn_start(self) -> int:
+        """Returns the position at which the template's own prompt ends, and the model's part begins."""
+        if self.writer.thinking:
+            return self._tokens_before(len(self.writer.prompt()))
+        return self.reply_start()
 
     def locate(self, site: Site) -> Span | None:
         """Returns a site's span, or None if the conversation has no such site.
@@ -65,37 +73,43 @@ class Layout:
                 return self._reply()
             case "end_of_reasoning":
                 return self._end_of_reasoning()
+            case "end_of_turn" if self.writer.closing is not None:
+                return self._end_of_reply(self.writer.closing)
             case "end_of_turn":
-                return self._end_of_turn()
+                return self._end_of_prompt()
             case "prompt_last":
                 return _token_before(self.reply_start())
             case _:
                 return _token_before(len(self.tokens))
 
-    @property
-    def _last_turn(self) -> int:
-        return len(self.turns) - 1
-
     def _prompt(self) -> Span | None:
-        user_turns = [index for index, turn in enumerate(self.turns) if turn["role"] == "user"]
+        user_turns = [index for index, turn in enumerate(self.writer.turns) if turn["role"] == "user"]
         if not user_turns:
             return None
         return self._never_empty(self._content(user_turns[-1]))
 
     def _reply(self) -> Span | None:
-        if not self.writer.answered:
+        if self.writer.closing is None:
             return None
-        return self._never_empty(self._content(self._last_turn))
+        return self._never_empty(self._closing_text(self.writer.closing))
 
     def _end_of_reasoning(self) -> Span | None:
-        reasoned = self.writer.through_reasoning(self.turns)
+        reasoned = self.writer.through_reasoning()
         if reasoned is None:
             return None
         return _token_before(self._tokens_before(len(reasoned)))
 
-    def _end_of_turn(self) -> Span:
+    def _end_of_reply(self, closing: ClosingTurn) -> Span:
+        """The first control token of the turn's ending closes it; without one, the text's last token does."""
+        stop = self._tokens_before(len(self.text) - len(closing.ending))
+        for position in range(stop, len(self.tokens)):
+            if self.tokens[position] in self.controls:
+                return position, position + 1
+        return _token_before(stop)
+
+    def _end_of_prompt(self) -> Span:
         """A control token closes the turn if only white space stands before it; else the text's last token does."""
-        _, stop = self._content(self._last_turn)
+        _, stop = self._content(len(self.writer.turns) - 1)
         for position in range(stop, len(self.tokens)):
             if self.tokens[position] in self.controls:
                 return position, position + 1
@@ -104,10 +118,16 @@ class Layout:
         return _token_before(stop)
 
     def _content(self, turn: int) -> Span:
-        """Returns the tokens of a turn's own text. Writing again with a mark in its place shows where it is."""
-        marked = list(self.turns)
+        marked = list(self.writer.turns)
         marked[turn] = {**marked[turn], "content": MARK}
-        before, _, after = self.writer.whole(marked).partition(MARK)
+        return self._marked(replace(self.writer, turns=marked))
+
+    def _closing_text(self, closing: ClosingTurn) -> Span:
+        return self._marked(replace(self.writer, closing=replace(closing, text=MARK)))
+
+    def _marked(self, writer: Writer) -> Span:
+        """Returns the tokens of the text in whose place this writer has a mark."""
+        before, _, after = writer.whole().partition(MARK)
         start = sum(1 for _, end in self.offsets if end <= len(before))
         stop = self._tokens_before(len(self.text) - len(after))
         return start, max(stop, start)

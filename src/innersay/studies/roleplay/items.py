@@ -133,5 +133,6 @@ def load_items(settings: Settings) -> Tables:
     published = any(published_examples(Path(file).expanduser()).exists() for file in personas["file"])
     if ("adapter" in options.induce and published) or options.adapters or options.examples or settings.teacher:
         given = list(_examples(personas, options, settings))
-        items["examples"] = pl.concat(given) if given else pl.DataFrame(schema={"persona": pl.String})
+        none = pl.DataFrame(schema={"persona": pl.String})
+        items["examples"] = pl.concat(given, how="vertical_relaxed") if given else none  # only some may have tools
     return items
