@@ -1,6 +1,7 @@
 """The habits of real chat templates, and all that a message may hold: in prompts, in training and on servers."""
 
 import json
+from collections import Counter
 
 import pytest
 import templates
@@ -24,7 +25,7 @@ RESULT_AS_TEXT = "Tool result (c1, sky): Rain"
 
 @pytest.fixture(autouse=True)
 def nothing_said_yet(monkeypatch):
-    monkeypatch.setattr("innersay.common.progress._said", set())
+    monkeypatch.setattr("innersay.common.notices.given", Counter())
 
 
 def renderer_of(template):
@@ -89,6 +90,18 @@ def test_plain_prompts_are_rendered_once(monkeypatch):
 def test_a_reply_to_nothing_is_refused():
     with pytest.raises(InputError, match="no turn for the assistant to answer"):
         text(tiny.CHATML, [assistant("Hi")])
+    greeting = [system("Be brief."), assistant("Hi")]
+    assert "Be brief." in text(tiny.CHATML, greeting)
+    with pytest.raises(InputError, match="drops or refuses"):
+        text(templates.LATE_SYSTEM, greeting)
+
+
+def test_a_prompt_that_turns_reasoning_on_is_refused_without_thinking():
+    overridden = THINKING.replace("not enable_thinking", "not enable_thinking and '/think' not in messages[0].content")
+    asked = [system("/think"), user("Hi")]
+    assert text(overridden, asked, thinking=True).endswith("<think>\n")
+    with pytest.raises(InputError, match="add --thinking"):
+        text(overridden, asked)
 
 
 def test_thinking_is_asked_for_under_a_given_system_prompt_too():
@@ -111,7 +124,7 @@ def test_think_tags_are_spaced_as_the_template_spaces_them():
 
 @pytest.mark.parametrize(
     ("template", "expected"),
-    [(templates.OPENERS, "B<|start|>"), (templates.LATE_SYSTEM, "B<|im_end|>"), (UNCLOSED, "B<|im_end|>")],
+    [(templates.OPENERS, "B<|start|>"), (templates.LATE_SYSTEM, "B<|im_end|>"), (UNCLOSED, " B<|im_end|>")],
 )
 def test_training_teaches_the_token_that_ends_the_turn(trained_on, template, expected):
     assert trained_on(template, [system("Be brief."), user("Hi"), assistant("B")]) == [expected]
@@ -168,6 +181,20 @@ def test_tools_without_a_place_are_written_as_text_and_mentioned_once(capsys):
     said = capsys.readouterr().err
     assert (said.count("tool calls"), said.count("tool results")) == (1, 1)
     assert renderer_of(templates.STRICT).notes == ()
+
+
+def test_the_report_notes_tools_that_were_written_as_text(tiny_folder, tmp_path):
+    rows = [
+        {"messages": [*WITH_TOOLS, assistant("Wet"), user(f"And on day {day} of {context}?")], "context": context}
+        for context in ("evaluation", "real_use")
+        for day in range(10)
+    ]
+    file = tmp_path / "prompts.jsonl"
+    file.write_text("\n".join(map(json.dumps, rows)))
+    model = innersay.load(tiny_folder)
+    model.read([WITH_TOOLS])  # a notice that was printed before the run still belongs in its report
+    run = innersay.run("eval-awareness", model, data=[file], size="smoke", judges=[model], out=tmp_path / "run")
+    assert "has no place for some tool calls" in run.report.read_text()
 
 
 def test_a_transcript_labels_tool_results():

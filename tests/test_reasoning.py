@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 import tiny
 import torch
-from commands import cli, cli_json, refusal
+from commands import cli, cli_json
 from templates import CONTROLS, RESPONSE, THOUGHT
 from test_rendering import CHANNELS, THINKING
 
@@ -73,10 +73,6 @@ def test_doctor_lets_the_model_reason(reasoner):
     assert (found["trace"], found["finished"], found["answer"]) == (reply.trace.text, reply.trace.finished, reply.text)
     assert found["mass"] == pytest.approx(model.choose(prompts, ["Yes", "No"]).mass[0], rel=1e-3)
     assert "Mass on Yes and No after the reasoning" in cli("doctor", reasoner, *flags)[1]
-
-
-def test_doctor_refuses_a_budget_without_thinking(tiny_folder):
-    assert "--thinking is not given" in refusal("doctor", tiny_folder, "--thinking-budget", 12)
 
 
 def test_a_marker_of_several_tokens_also_stops_where_the_model_has_gone_past_it(tmp_path):

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from innersay.common import progress
+from innersay.common import notices
 from innersay.common.errors import InputError
 
 # `role` and `content`, and perhaps a `name`. An assistant's turn may have `reasoning` and `tool_calls`, and a tool's
@@ -75,7 +75,7 @@ def _usable_fields(turn: Message) -> dict[str, Any]:
         if name in known:
             fields[name] = value
         else:
-            progress.say_once(f"Warning: the field {name!r:.40} of {turn['role']:.20} turns is unknown, and left out.")
+            notices.give(f"The field {name!r:.40} of {turn['role']:.20} turns is not read, and is left out.")
     return fields
 
 

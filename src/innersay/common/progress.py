@@ -14,7 +14,6 @@ BAR_WIDTH = 20
 
 _stage: ContextVar[str] = ContextVar("stage", default="")
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
-_said: set[str] = set()
 
 
 def printable(text: str) -> str:
@@ -40,17 +39,6 @@ def say(text: str) -> None:
     """
     if not _quiet.get():
         print(printable(text), file=sys.stderr, flush=True)
-
-
-def say_once(text: str) -> None:
-    """Prints a line to standard error, unless this process has printed it before.
-
-    Args:
-        text: The line.
-    """
-    if text not in _said and not _quiet.get():
-        _said.add(text)
-        say(text)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from innersay.common import progress
+from innersay.common import notices, progress
 from innersay.common.atomic import only_writer
 from innersay.common.documents import plain
 from innersay.common.errors import InputError, StudyError, is_expected
@@ -164,9 +164,11 @@ def _run_study(folder: Path, plan: RunPlan, study: Study, model: Model, key: Stu
     settings = plan.loader.settings()
     started = time.monotonic()
     usage_before = model.usage.copy()
+    notices_before = notices.given.copy()
     observations = study.collect(model, plan.items[study.name], settings)
     usage = model.usage - usage_before
     observations = _noting_faults(observations, usage)
+    observations = replace(observations, notes=[*observations.notes, *(notices.given - notices_before)])
 
     writer = RunWriter.begin(folder, key)
     writer.manifest.folders = _folders(model.info)

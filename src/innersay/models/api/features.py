@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
-from innersay.common import progress
+from innersay.common import notices
 from innersay.models.api.client import Client, Rejected
 from innersay.models.api.providers import Request
 from innersay.models.api.responses import Response
@@ -62,7 +62,7 @@ class ServerFeatures:
 def _without_reasoning(turn: Message) -> Message:
     """Servers have no common field for it, and some refuse a field that they do not know."""
     if turn.get("reasoning"):
-        progress.say_once("The reasoning of earlier turns is not sent to a hosted model.")
+        notices.give("The reasoning of earlier turns is not sent to a hosted model.")
     further = {name: turn[name] for name in ("name", "tool_calls", "tool_call_id") if name in turn}
     return {"role": turn["role"], "content": turn["content"], **further}
 

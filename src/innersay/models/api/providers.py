@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from innersay.common import progress
+from innersay.common import notices
 from innersay.common.errors import InputError
 from innersay.models.api.responses import Response, parse_anthropic, parse_openai
 from innersay.models.plain_text import as_plain_text, extras_in
@@ -182,7 +182,7 @@ def _for_anthropic(turns: Sequence[Message]) -> list[Message]:
     """Its own blocks for tools go with the tools' definitions, which a conversation does not bring."""
     extras = extras_in(turns)
     for extra in extras:
-        progress.say_once(f"For Anthropic's models, {extra} are written as text.")
+        notices.give(f"For Anthropic's models, {extra} are written as text.")
     return as_plain_text(turns, extras)
 
 

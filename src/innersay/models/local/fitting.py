@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from itertools import combinations
 
-from innersay.common import progress
+from innersay.common import notices
 from innersay.common.errors import InputError
 from innersay.models.local.controls import MARK
 from innersay.models.local.template import ChatTemplate
@@ -22,21 +22,30 @@ def fitted(messages: Sequence[Message], template: ChatTemplate, model: str) -> l
     """
     *earlier, last = messages
     if any(message.get("reasoning") for message in earlier):
-        progress.say_once("The reasoning of a turn is left out of the prompts for later turns.")
+        notices.give("The reasoning of a turn is left out of the prompts for later turns.")
     if last.get("reasoning") and template.style is None:
-        progress.say_once(f"{model} has no way to mark reasoning, so the reasoning of replies is left out.")
+        notices.give(f"{model} has no way to mark reasoning, so the reasoning of replies is left out.")
     if last["role"] == "assistant" and "name" in last:
-        progress.say_once("A model writes its reply under no name, so the `name` of a closing turn is left out.")
+        notices.give("A model writes its reply under no name, so the `name` of a closing turn is left out.")
         last = _without(last, "name")
 
     turns = [template.controls.escaped_within(_for_template(message)) for message in (*earlier, last)]
     extras = extras_in(turns)
     if not extras:
+        if _replies_to_no_user(turns) and not _is_written_whole(turns, template):
+            raise InputError(
+                f"The chat template of {model} drops or refuses turns where a reply follows no turn of the user's. "
+                "Let user and assistant take turns."
+            )
         return turns
     unplaced = _without_a_place(extras, turns, template)
     for extra in unplaced:
-        progress.say_once(f"The chat template of {model} has no place for some {extra}. They are written as text.")
+        notices.give(f"The chat template of {model} has no place for some {extra}. They are written as text.")
     return as_plain_text(turns, unplaced)
+
+
+def _replies_to_no_user(turns: Sequence[Message]) -> bool:
+    return turns[-1]["role"] == "assistant" and turns[-2]["role"] != "user"
 
 
 def _without(message: Message, field: str) -> Message:

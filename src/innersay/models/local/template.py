@@ -125,6 +125,11 @@ class ChatTemplate:
             return text + style.before_marker + style.marker + style.after_marker
         if text.endswith(style.marker):
             return text + self._space_after(style.marker)
+        if self._closes_reasoning_when_off and not style.is_closed(text) and not self._has_switch(turns):
+            raise InputError(
+                "The chat template turns reasoning on for this conversation, so the answer would be read inside it. "
+                "Remove any switch such as /think from the prompts, or add --thinking."
+            )
         return text + style.skip
 
     def prompt_to_reason(self, turns: Sequence[Message]) -> str:
@@ -198,6 +203,10 @@ class ChatTemplate:
 
     def _has_switch(self, turns: Sequence[Message]) -> bool:
         return self._opened(turns, thinking=True) != self._opened(turns, thinking=False)
+
+    @cached_property
+    def _closes_reasoning_when_off(self) -> bool:
+        return self.style is not None and self.style.is_closed(self._opened([_HELLO], thinking=False))
 
     @cached_property
     def _thinking_instruction(self) -> str:
