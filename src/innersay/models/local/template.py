@@ -215,7 +215,7 @@ class ChatTemplate:
             return ""
         on = self._opened([_HELLO], thinking=True)
         off = self._opened([_HELLO], thinking=False)
-        start = len(commonprefix([on, off]))
+        start = len(commonprefix([on, off]))  # noqa: RUF071 - these are texts, not paths
         if not on.endswith(off[start:]):
             return ""
         return on[start:].removesuffix(off[start:])
