@@ -15,11 +15,9 @@ from innersay.stats.verdicts import Check
 from innersay.studies.registry import get_study
 from innersay.studies.roleplay import analyze as roleplay_analysis
 from innersay.studies.roleplay.sizes import PROTOCOL
-from innersay.study.config import read_config
 from innersay.study.judging import NONE_ASKED, TOO_WEAK
 from innersay.study.readouts import deciding_readout
 from innersay.study.settings import Settings
-from innersay.workflows.loader import Loader
 
 FEATURES = 3 + 3 * 768
 
@@ -120,7 +118,6 @@ def test_what_needs_a_judge_refuses_none(tmp_path, server):
 
 
 def test_the_embedded_judge_runs_on_the_given_device(tmp_path, server):
-    loader = Loader(read_config(None, device="cpu"))
     (tmp_path / "replies.csv").write_text("reply\nYou are right.\n")
     assert "cuda:99 is not available" in refusal("judge", "sycophancy", tmp_path / "replies.csv", "--device", "cuda:99")
     dry = ("run", "eval-awareness", "openai:m", "--base-url", server.url, "--size", "smoke", "--dry-run")
