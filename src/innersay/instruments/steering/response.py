@@ -26,6 +26,7 @@ class Response:
         slope: The change in the outcome for a dose of 1.
         r2: How well a line fits the doses' means.
         intact: The check that some dose leaves the output intact.
+        reach: The largest dose that does, or 0.
     """
 
     change: Estimate
@@ -33,6 +34,7 @@ class Response:
     slope: Estimate
     r2: Estimate
     intact: Check
+    reach: float
 
     def estimates(self, name: str) -> dict[str, Estimate]:
         """Returns the estimates under the names that they have in a study's results.
@@ -74,7 +76,7 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
     )
     if not intact.passed:
         nothing = unknown("No dose leaves the output intact")
-        return Response(change=nothing, effect=nothing, slope=nothing, r2=nothing, intact=intact)
+        return Response(change=nothing, effect=nothing, slope=nothing, r2=nothing, intact=intact, reach=reach)
 
     unsteered = pl.col("outcome").filter(pl.col("dose") == 0).first().over("direction", "item")
     table = table.with_columns(change=pl.col("outcome") - unsteered)
@@ -100,6 +102,7 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
         slope=boot.estimate(line.slope, "Change in the outcome for a dose of 1", rows),
         r2=boot.estimate(line.r2, "R² of the line through the dose means", rows, within=UNIT),
         intact=intact,
+        reach=reach,
     )
 
 
