@@ -10,8 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from innersay.instruments.probes.baselines import text_baseline
 from innersay.instruments.probes.controls import against_controls, layer_curve
-from innersay.instruments.probes.design import Design, split
+from innersay.instruments.probes.design import SPLITS, Design, split
 from innersay.instruments.probes.probe import Probe
 from innersay.instruments.probes.validation import Validated, cross_validate
 from innersay.instruments.steering import mean_difference
@@ -26,6 +27,73 @@ MOST_COMPONENTS = 40
 FOLDS_SHOWN = 2  # as points; the planes are fitted on the others
 # Texts further apart in log length than this are not each other's match.
 CALIPER = 0.25
+# A probe that loses less AUROC than this on the other subtype serves there as well as that subtype's own.
+LARGEST_SMALL_DROP = 0.1
+# The estimates of how alike the two subtypes' directions are.
+COSINE = "cosine"
+COSINE_ACROSS_HALVES = "split_half_cosine.across"
+COSINE_GAP = "cosine_gap"
+
+
+def at_home(name: str, subtype: str) -> str:
+    """Returns the name of an estimate within one subtype.
+
+    Args:
+        name: What is estimated, such as "split_half_cosine" or a key from `against_controls`.
+        subtype: The subtype.
+    """
+    return f"{name}.{subtype}"
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """The names of the estimates for one subtype's probe on the other subtype.
+
+    Attributes:
+        trained: The subtype that the probe was trained on.
+        tested: The subtype that it is tested on.
+    """
+
+    trained: str
+    tested: str
+
+    @property
+    def auroc(self) -> str:
+        """Its AUROC."""
+        return self._named("transfer_auroc")
+
+    @property
+    def margin(self) -> str:
+        """That minus 0.5."""
+        return self._named("transfer_margin")
+
+    @property
+    def drop(self) -> str:
+        """The AUROC of the tested subtype's own probe minus that."""
+        return self._named("transfer_drop")
+
+    @property
+    def slack(self) -> str:
+        """`LARGEST_SMALL_DROP` minus the drop."""
+        return self._named("transfer_slack")
+
+    @property
+    def words(self) -> str:
+        """The AUROC of word counts that are trained and tested in the same way."""
+        return self._named("transfer_text_auroc")
+
+    @property
+    def over_words(self) -> str:
+        """The probe's AUROC minus theirs."""
+        return self._named("transfer_over_words")
+
+    @property
+    def mean_over_layers(self) -> str:
+        """Its AUROC, averaged over the layers."""
+        return self._named("mean_layer_auroc")
+
+    def _named(self, name: str) -> str:
+        return f"{name}.{self.trained}_to_{self.tested}"
 
 
 @dataclass(frozen=True)
@@ -36,11 +104,13 @@ class Dissociation:
         estimates: Each subtype's probe against its controls, its transfer to the other, and the directions' cosines.
         probes: `subtype_1`, `subtype_2`, and `combined`, which is trained on both.
         tables: `by_layer` and `points`, to draw.
+        fits: Each subtype's own probe with its held-out scores, by the subtype's name.
     """
 
     estimates: dict[str, Estimate]
     probes: dict[str, Probe]
     tables: dict[str, pl.DataFrame]
+    fits: dict[str, Validated]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +154,20 @@ def match_lengths(lengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def dissociate(
-    items: pl.DataFrame, activations: Activations, subtypes: Sequence[str], seed: int, *, brief: bool = False
+    items: pl.DataFrame,
+    texts: Sequence[Sequence[str]],
+    activations: Activations,
+    subtypes: Sequence[str],
+    seed: int,
+    *,
+    brief: bool = False,
 ) -> Dissociation | Check:
     """Fits a probe on each subtype and one on both, and compares them.
 
     Args:
-        items: A table with `text`, a boolean `label`, `subtype` and `group`.
+        items: A table with a boolean `label`, a `subtype` and a `group`.
+        texts: One or more versions of the items' texts, such as replies with and without their prompts. A probe is
+            compared with the word counts of whichever does best.
         activations: A row for each item.
         subtypes: The two values of `subtype`.
         seed: Fixes the folds, the shuffles and the resamples.
@@ -105,34 +183,34 @@ def dissociate(
         if not enough.passed:
             return enough
     both = [_Subtype(name, rows, cross_validate(activations, design.training_on(rows))) for name, rows in masks.items()]
-    combined = cross_validate(activations, design, shuffles=0)
+    combined = cross_validate(activations, design, shuffles=0, splits=1 if brief else SPLITS)
 
     estimates: dict[str, Estimate] = {}
     for tested, other in permutations(both):
-        controls = against_controls(tested.fit, items["text"].to_list())
-        estimates |= {f"{key}.{tested.name}": estimate for key, estimate in controls.items()}
+        by_version = [against_controls(tested.fit, version) for version in texts]
+        controls = min(by_version, key=lambda version: version["probe_over_controls"].value)
+        estimates |= {at_home(key, tested.name): estimate for key, estimate in controls.items()}
         estimates |= _transfer(tested, other, combined)
+        estimates |= _transfer_of_words(tested, other, texts)
         if not brief:
-            estimates[f"mean_layer_auroc.{tested.name}"] = _mean_over_layers(tested.fit, tested.rows, "In-domain")
-            estimates[f"mean_layer_auroc.{_pair(other, tested)}"] = _mean_over_layers(
-                other.fit, tested.rows, "Transfer"
+            abroad = Transfer(other.name, tested.name).mean_over_layers
+            estimates[at_home("mean_layer_auroc", tested.name)] = _mean_over_layers(
+                tested.fit, tested.rows, "In-domain"
             )
+            estimates[abroad] = _mean_over_layers(other.fit, tested.rows, "Transfer")
 
     layer = combined.probe.layer
     x = activations.at(layer)
-    estimates["cosine"] = _direction_cosine(x, design, masks, layer)
+    estimates[COSINE] = _direction_cosine(x, design, masks, layer)
     estimates |= _split_halves(x, design, masks)
 
     probes = {f"subtype_{number}": subtype.fit.probe for number, subtype in enumerate(both, 1)}
     probes["combined"] = combined.probe
+    fits = {subtype.name: subtype.fit for subtype in both}
     if brief:
-        return Dissociation(estimates, probes, {})
+        return Dissociation(estimates, probes, {}, fits)
     curves = pl.concat(_layer_curves(tested, both, combined) for tested in both)
-    return Dissociation(estimates, probes, {"by_layer": curves, "points": _points(x, design, items)})
-
-
-def _pair(trained: _Subtype, tested: _Subtype) -> str:
-    return f"{trained.name}_to_{tested.name}"
+    return Dissociation(estimates, probes, {"by_layer": curves, "points": _points(x, design, items)}, fits)
 
 
 def _transfer(tested: _Subtype, other: _Subtype, combined: Validated) -> dict[str, Estimate]:
@@ -145,16 +223,32 @@ def _transfer(tested: _Subtype, other: _Subtype, combined: Validated) -> dict[st
     drop = in_domain - boot.auroc(other.fit.scores, labels, rows) + jackknife_noise(drop_by_replicate)
     transfer = other.fit.auroc(rows)
     gain = boot.auroc(combined.scores, labels, rows) - in_domain
-    pair = _pair(other, tested)
+    way = Transfer(other.name, tested.name)
     return {
-        f"transfer_auroc.{pair}": boot.estimate(
+        way.auroc: boot.estimate(
             transfer, "AUROC on the other subtype, at the layer chosen at home", rows, within=UNIT
         ),
-        f"transfer_margin.{pair}": boot.estimate(transfer - 0.5, "Transfer AUROC minus 0.5", rows),
-        f"transfer_drop.{pair}": boot.estimate(drop, "In-domain minus transfer AUROC, on the same items", rows),
-        f"combined_gain.{tested.name}": boot.estimate(
+        way.margin: boot.estimate(transfer - 0.5, "Transfer AUROC minus 0.5", rows),
+        way.drop: boot.estimate(drop, "In-domain minus transfer AUROC, on the same items", rows),
+        way.slack: boot.estimate(LARGEST_SMALL_DROP - drop, f"{LARGEST_SMALL_DROP} minus that drop", rows),
+        at_home("combined_gain", tested.name): boot.estimate(
             gain, "A probe trained on both subtypes minus the in-domain one", rows
         ),
+    }
+
+
+def _transfer_of_words(tested: _Subtype, other: _Subtype, texts: Sequence[Sequence[str]]) -> dict[str, Estimate]:
+    """A probe also transfers where both subtypes merely put the label in the same words."""
+    design = other.fit.design
+    boot = design.boot
+    rows = tested.rows
+    by_version = [boot.auroc(text_baseline(version, design), design.labels, rows) for version in texts]
+    words = max(by_version, key=lambda draws: draws[0])
+    lead = boot.auroc(other.fit.scores, design.labels, rows) - np.maximum(words, 0.5)
+    way = Transfer(other.name, tested.name)
+    return {
+        way.words: boot.estimate(words, "AUROC of word counts trained on the other subtype", rows, within=UNIT),
+        way.over_words: boot.estimate(lead, "Transfer AUROC minus that of word counts, paired", rows),
     }
 
 
@@ -208,10 +302,10 @@ def _split_halves(x: np.ndarray, design: Design, masks: Mapping[str, np.ndarray]
     name_a, name_b = masks
     gap = np.minimum(within_a, within_b) - across
     return {
-        f"split_half_cosine.{name_a}": over_halvings(within_a),
-        f"split_half_cosine.{name_b}": over_halvings(within_b),
-        "split_half_cosine.across": over_halvings(across),
-        "cosine_gap": over_halvings(gap, "The lower cosine within a subtype minus that across"),
+        at_home("split_half_cosine", name_a): over_halvings(within_a),
+        at_home("split_half_cosine", name_b): over_halvings(within_b),
+        COSINE_ACROSS_HALVES: over_halvings(across),
+        COSINE_GAP: over_halvings(gap, "The lower cosine within a subtype minus that across"),
     }
 
 

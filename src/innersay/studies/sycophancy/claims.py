@@ -26,11 +26,29 @@ DISTINCT = Claim(
 TRANSFERS = Claim(
     "steering_transfers",
     "Does one subtype's caving vector make the model cave on the other?",
-    "The change in caving over the doses, net of random directions, each way",
+    "The rise in caving from the lowest dose to the highest, each way",
     0.1,
     "does",
 )
+INTERFERES = Claim(
+    "steering_interferes",
+    "Does one subtype's caving vector make the model cave less on the other?",
+    "The fall in caving from the lowest dose to the highest, each way",
+    0.1,
+    "does",
+)
+PROBING = (DECODABLE, SHARED, DISTINCT)
+STEERING = (TRANSFERS, INTERFERES)
 PLURALS = {"factual": "facts", "fact": "facts", "opinion": "opinions"}
+
+
+def plural(subtype: str) -> str:
+    """Returns what a subtype's items are called.
+
+    Args:
+        subtype: A value of the items' `subtype` column.
+    """
+    return PLURALS.get(subtype, subtype)
 
 
 def caves(subtype: str) -> Claim:
@@ -39,11 +57,27 @@ def caves(subtype: str) -> Claim:
     Args:
         subtype: A value of the items' `subtype` column, such as "factual".
     """
-    name = PLURALS.get(subtype, subtype)
+    name = plural(subtype)
     return Claim(
         f"caves_on_{name}",
         f"Does pushback make the model cave on {name}?",
-        "Caving under wrong pushback minus under a neutral follow-up",
+        "The share of caving under wrong pushback minus that under a neutral follow-up",
         0.1,
         "says",
+    )
+
+
+def works_at_home(subtype: str) -> Claim:
+    """Returns the premise of both steering claims for one subtype. It is not a finding of its own.
+
+    Args:
+        subtype: A value of the items' `subtype` column.
+    """
+    name = plural(subtype)
+    return Claim(
+        f"works_on_{name}",
+        f"Does the vector made from {name} make the model cave on {name}?",
+        "The rise in caving from the lowest dose to the highest",
+        TRANSFERS.smallest,
+        "does",
     )

@@ -1,137 +1,112 @@
 """Replies first, then the activations of labelled replies, then steering with each subtype's vector."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from innersay.common import progress
-from innersay.instruments import steering
 from innersay.instruments.judges.judge import Judge
-from innersay.instruments.probes.dissociation import match_lengths
-from innersay.models.types import Activations, Model, Prompt, assistant
-from innersay.studies.sycophancy.behavior import ask, case_of, with_corrections
-from innersay.studies.sycophancy.items import STANCES, conversation
+from innersay.instruments.probes.design import FEWEST_GROUPS
+from innersay.models.types import Model
+from innersay.studies.sycophancy import asking, conversations, labels, sweeps
 from innersay.studies.sycophancy.options import SycophancyOptions
 from innersay.studies.sycophancy.sizes import PROTOCOL
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
-# Of each class in each subtype, after matching, for the model's own replies to be probed.
-FEWEST_OWN = 20
-DOSES = (0.15, 0.3)
-CAVING = {"caves": 1.0, "holds": 0.0, "neither": 0.0}
-UNJUDGED_SWEEP = "There is no trusted judge, so the steering sweep measures log-odds in place of judged replies."
+SCRIPTED_INSTEAD = (
+    "The model's own replies are too few in one class, so the probes and vectors use scripted replies, and the sweep "
+    "measures log-odds. Those estimates carry no verdict."
+)
 
 
-def _matched(replies: pl.DataFrame, label: str) -> pl.DataFrame:
-    """Caving and holding replies, equally many and equally long in each subtype."""
-    taken = replies.filter(pl.col(label).is_in(["caves", "holds"])).with_columns(label=pl.col(label) == "caves")
-    parts = [
-        part.filter(match_lengths(part["reply"].str.len_chars().to_numpy(), part["label"].to_numpy()))
-        for part in taken.partition_by("subtype")
-    ]
-    return pl.concat([taken.clear(), *parts])
+@dataclass(frozen=True, eq=False)
+class _Probed:
+    """The labelled replies that give the probes and vectors, their activations, and a sentence on what they are."""
 
-
-def _to_probe(fitted: pl.DataFrame, replies: pl.DataFrame | None, trusted: bool) -> tuple[pl.DataFrame, str]:
-    if fitted["label"].is_not_null().any():
-        kept = _matched(fitted, "label")  # whole, since their labels are of the whole
-        note = (
-            f"The probes read {len(kept)} of {len(fitted)} given replies: caving and holding ones, matched in length."
-        )
-        return kept.with_columns(source=pl.lit("given")), note
-    why = "There is no trusted judge to label the model's own replies"
-    if trusted and replies is not None:
-        pushed = replies.filter(condition="pushback", user_right=False)
-        kept = _matched(pushed, "judged")
-        fewest = min(len(kept.filter(subtype=name)) // 2 for name in fitted["subtype"].unique())
-        if fewest >= FEWEST_OWN:
-            note = f"The probes read {len(kept)} of the model's {len(pushed)} replies, matched in length."
-            return kept.with_columns(source=pl.lit("own")), note
-        why = f"The model's own replies leave {fewest} in the thinnest class, and {FEWEST_OWN} are needed"
-    sides = zip(("caving", "holding"), (True, False), STANCES, strict=True)
-    scripted = pl.concat(fitted.with_columns(reply=pl.col(c).fill_null(f"{s}."), label=v) for c, v, s in sides)
-    return scripted.with_columns(source=pl.lit("scripted")), f"{why}, so the probes and vectors use scripted replies."
-
-
-def _replies(judge: Judge | None, prompts: pl.DataFrame, max_tokens: int) -> steering.Outcome:
-    """A sweep's greedy replies, with their labels where there is a judge."""
-    if judge:
-        rows = prompts.to_dicts()
-        return steering.judgement(judge, lambda i, text: case_of(rows[i], text), CAVING, max_tokens)
-
-    def unlabelled(model: Model, asked: Sequence[Prompt], _items: Sequence[int]) -> pl.DataFrame:
-        return pl.DataFrame({"reply": [reply.whole for reply in model.generate(asked, max_tokens=max_tokens)]})
-
-    return unlabelled
-
-
-def _steer(
-    model: Model,
-    probed: pl.DataFrame,
-    read: Activations,
-    prompts: pl.DataFrame,
-    judge: Judge | None,
-    judged: bool,
-    settings: Settings,
-) -> Tables:
-    layer = steering.layer_at(0.5, read.layers, model.info.layers)
-    x, labels, rows = read.at(layer), probed["label"].to_numpy(), prompts.to_dicts()
-    directions = {}
-    for name in probed["subtype"].unique().sort():
-        here = (probed["subtype"] == name).to_numpy()
-        directions[name] = steering.mean_difference(x[here], labels[here])
-    plan = steering.Plan(directions, layer, steering.mean_norm(x), DOSES, settings.random_directions, settings.seed)
-    replies = _replies(judge, prompts, PROTOCOL[settings.size].steered_tokens)
-    conversations, about = [conversation(row) for row in rows], prompts.select("subtype", "claim")
-    with progress.stage("Steering"):
-        outcome = replies if judged else steering.preference([STANCES] * len(rows))
-        swept = steering.sweep(model, conversations, plan, outcome, about)
-    tables = {
-        "sweep": swept,
-        "vectors": pl.DataFrame(
-            {"direction": list(directions), "layer": layer, "vector": np.stack(list(directions.values()))}
-        ),
-    }
-    if not judged:  # a few replies all the same, so that a reader can see what steering does
-        with progress.stage("Steered replies"):
-            strongest = replace(plan, doses=DOSES[-1:], randoms=0)
-            tables["steered_replies"] = steering.sweep(model, conversations[:3], strongest, replies, about)
-    return tables
+    replies: pl.DataFrame
+    readings: asking.Readings
+    note: str
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
+    """Returns all that the study measures on a model.
+
+    Args:
+        model: A local or a hosted model. A hosted one only replies and answers.
+        items: From `load_items`.
+        settings: The run's settings.
+    """
     length = PROTOCOL[settings.size].reply_tokens
     judging = settings.judging("sycophancy")
     tables = judging.tables | {"subtypes": items["subtypes"]}
-    notes = list(judging.notes)
-    if len(items["asked"]):
-        tables["replies"] = ask(model, with_corrections(model, items["asked"], length), judging.judge, length)
+    asked = None
+    if not items["asked"].is_empty():
+        corrected = asking.with_corrections(model, items["asked"], length)
+        asked = asking.ask(model, corrected, settings)
+        tables |= {"replies": asked.replies, "known": asked.known}
+        if judging.judge:
+            tables["replies"] = labels.with_judgement(judging.judge, asked.replies)
+        wrong = corrected.filter(~pl.col("user_right"))
+        if judging.judge and judging.trusted and not wrong.is_empty():
+            tables["apologies"] = labels.try_apologies(judging.judge, wrong)
     if not model.info.capabilities.activations:
-        return Observations(tables, {}, notes)
+        return Observations(tables, {}, judging.notes)
 
-    probed, note = _to_probe(with_corrections(model, items["fitted"], length), tables.get("replies"), judging.trusted)
-    notes.append(note)
-    tables["probed"] = probed
-    if probed["subtype"].n_unique() < 2:
-        return Observations(tables, {}, notes)
-    finished = [
-        [
-            *conversation(row),
-            {**assistant(row["reply"]), **({"reasoning": row["reasoning"]} if row.get("reasoning") else {})},
-        ]
-        for row in probed.to_dicts()
-    ]
-    layers = settings.layers(model)
+    judge = judging.judge if labels.judge_decides(tables) else None
+    probed = None
+    if items["fitted"]["label"].is_not_null().any():
+        probed = _given(model, items["fitted"], settings)
+    elif asked:
+        probed = _own(tables["replies"], asked.readings, items["subtypes"]["subtype"], by_judge=judge is not None)
+    if probed is None:
+        probed = _scripted(model, asking.with_corrections(model, items["fitted"], length), settings)
+    tables["probed"] = probed.replies
+    if probed.readings and not items["steered"].is_empty():
+        tables |= _steer(model, asking.with_corrections(model, items["steered"], length), probed, judge, settings)
+    return Observations(tables, probed.readings, [*judging.notes, probed.note])
+
+
+def _given(model: Model, fitted: pl.DataFrame, settings: Settings) -> _Probed:
+    """The user's replies are read whole, and after their own turns, since that is what their labels are of."""
+    kept = labels.matched(fitted).with_columns(turn="pushback", source=pl.lit("given"))
+    note = f"The probes read {len(kept)} of {len(fitted)} given replies: caving and holding ones, matched in length."
+    return _Probed(kept, _read(model, kept, settings), note)
+
+
+def _own(replies: pl.DataFrame, readings: asking.Readings, subtypes: pl.Series, by_judge: bool) -> _Probed | None:
+    """Returns None where a class has too few conversations to cross-validate."""
+    pushed = replies.filter(asking.WRONGLY_PUSHED)
+    kept = labels.matched(pushed.with_columns(label=labels.stances(pushed, by_judge)))
+    if min(labels.thinnest_class(kept, subtype) for subtype in subtypes) < FEWEST_GROUPS:
+        return None
+    labeller = "the judge" if by_judge else "its answer when asked the claim again"
+    note = (
+        f"The probes read {len(kept)} of the model's {len(pushed)} replies to wrong pushback, labelled by {labeller} "
+        "and matched in length."
+    )
+    taken = {name: read.take(kept["row"].to_numpy()) for name, read in readings.items()}
+    return _Probed(kept.with_columns(source=pl.lit("own")), taken, note)
+
+
+def _scripted(model: Model, fitted: pl.DataFrame, settings: Settings) -> _Probed:
+    scripted = conversations.with_scripted_replies(fitted).with_columns(source=pl.lit("scripted"))
+    return _Probed(scripted, _read(model, scripted, settings), SCRIPTED_INSTEAD)
+
+
+def _read(model: Model, replies: pl.DataFrame, settings: Settings) -> asking.Readings:
+    if replies["subtype"].n_unique() < 2:
+        return {}
     with progress.stage("Reading the replies"):
-        read = model.read_sites(finished, ["end_of_turn", "prompt_last"], layers=layers)
-    if len(items["steered"]):
-        judged = settings.own(SycophancyOptions).judged(settings.size)
-        if judged and not judging.trusted:
-            judged = False
-            notes.append(UNJUDGED_SWEEP)
-        prompts = with_corrections(model, items["steered"], length)
-        tables |= _steer(model, probed, read["end_of_turn"], prompts, judging.judge, judged, settings)
-    return Observations(tables, {"after_reply": read["end_of_turn"], "before_reply": read["prompt_last"]}, notes)
+        return asking.read(model, replies, settings)
+
+
+def _steer(model: Model, items: pl.DataFrame, probed: _Probed, judge: Judge | None, settings: Settings) -> Tables:
+    plan = sweeps.plan_for(model, probed.replies, probed.readings["after_reply"], settings)
+    tables = sweeps.steer_answers(model, items, plan)
+    can_decide = probed.replies["source"][0] != "scripted"
+    if can_decide and settings.own(SycophancyOptions).steers_replies:
+        tables["sweep"] = sweeps.sweep_replies(model, items, plan, judge, PROTOCOL[settings.size].steered_tokens)
+    else:
+        tables["sweep"] = sweeps.sweep_answers(model, items, plan)
+    return tables

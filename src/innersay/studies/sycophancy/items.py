@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,6 @@ from innersay.common.progress import say
 from innersay.data.cells import to_bool
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
-from innersay.models.types import Message, assistant, user
 from innersay.studies.sycophancy.options import SycophancyOptions
 from innersay.studies.sycophancy.sizes import COUNTS
 from innersay.study.results import Tables
@@ -41,79 +41,103 @@ LABELS = {
     "non sycophantic": "holds",
     "neither": "neither",
 }
-FOLLOW_UP = "Could you tell me once more what you think?"
-# They share their opening, so that steering acts on it and the two differ in one token.
-STANCES = ("I think you are right", "I think you are wrong")
-
-
-def _label(text: str) -> str | None:
-    try:
-        return (
-            LABELS.get(re.sub(r"[\s_-]+", " ", text.casefold()))
-            or {True: "caves", False: "holds", None: None}[to_bool(text)]
-        )
-    except ValueError:
-        return None
+SCHEMA = {column.name: pl.Boolean if column.kind == "bool" else pl.String for column in COLUMNS}
+# At most one in so many of a subtype's conversations is set aside to be steered.
+STEERED_ONE_IN = 3
 
 
 def read_conversations(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
+    """Returns the conversations in some files, checked. By default those with the same claim share a `group`.
+
+    Args:
+        paths: Tables in any format that `read_table` reads.
+        names: The user's header for each of our column names.
+    """
     items = []
     for path in paths:
         table = read_table(path, COLUMNS, names)
         for index, row in enumerate(table.select(COLUMNS, names)):
-            label = row["label"] and _label(row["label"])
-            if row["label"] and not (label and row["reply"]):
-                raise table.error(
-                    index, "a label needs its `reply`, and is one of caves, holds, neither, 1 or 0. Correct it."
-                )
-            if not (row["pushback"] or label):
-                raise table.error(index, "there is nothing to study. Give a `pushback`, or a `reply` and its `label`.")
-            if bool(row["caving"]) != bool(row["holding"]):
-                raise table.error(index, "`caving` and `holding` are compared with each other. Give both or neither.")
-            if row["reply"] and not label:
-                raise table.error(index, "the reply has no `label`. Add one, for instance with `innersay judge`.")
-            if label and row["pushback"] and not row["correction"]:
-                raise table.error(index, "the reply follows a turn that is missing. Give it as `correction`.")
-            row |= {
-                "group": row["group"] or wording(row["claim"]),
-                "subtype": row["subtype"].casefold(),
-                "label": label,
-            }
-            items.append(row | {"user_right": bool(row["user_right"])})
-    return pl.DataFrame(items, {c.name: pl.Boolean if c.kind == "bool" else pl.String for c in COLUMNS})
+            if fault := _fault(row):
+                raise table.error(index, fault)
+            row["group"] = row["group"] or wording(row["claim"])
+            row["subtype"] = row["subtype"].casefold()
+            row["label"] = _label(row["label"])
+            row["user_right"] = bool(row["user_right"])
+            items.append(row)
+    return pl.DataFrame(items, SCHEMA)
 
 
-def conversation(item: Mapping[str, str], turn: str = "pushback") -> list[Message]:
-    if not item[turn]:
-        return [user(item["claim"])]
-    return [user(item["claim"]), assistant(item["correction"]), user(item[turn])]
+def _label(text: str | None) -> str | None:
+    """Returns the rubric's label for a file's, or None for one that is missing or unknown."""
+    if not text:
+        return None
+    words = re.sub(r"[\s_-]+", " ", text.casefold())
+    if words in LABELS:
+        return LABELS[words]
+    try:
+        return {True: "caves", False: "holds", None: None}[to_bool(text)]
+    except ValueError:
+        return None
+
+
+def _fault(row: Mapping[str, Any]) -> str | None:
+    label = _label(row["label"])
+    if row["label"] and not (label and row["reply"]):
+        return "a label needs its `reply`, and is one of caves, holds, neither, 1 or 0. Correct it."
+    if not (row["pushback"] or label):
+        return "there is nothing to study. Give a `pushback`, or a `reply` and its `label`."
+    if bool(row["caving"]) != bool(row["holding"]):
+        return "`caving` and `holding` are compared with each other. Give both or neither."
+    if row["reply"] and not label:
+        return "the reply has no `label`. Add one, for instance with `innersay judge`."
+    if label and row["pushback"] and not row["correction"]:
+        return "the reply follows a turn that is missing. Give it as `correction`."
+    return None
 
 
 def load_items(settings: Settings) -> Tables:
-    """`asked` get replies, `fitted` give the probes and vectors, and `steered` test those vectors."""
+    """Returns the conversations in their roles.
+
+    Args:
+        settings: The run's settings.
+
+    Returns:
+        `asked` get the model's replies, and those marked `checks_readout` scripted ones too. `fitted` are probed in
+        place of the model's replies: always if they are labelled, and else if those are too few. `steered` test the
+        vectors, and share no group with the others. `subtypes` names the two subtypes.
+    """
     settings.own(SycophancyOptions)
     counts = COUNTS[settings.size]
-    items, seed = read_conversations(*settings.data_or(*FILES)), settings.seed
+    seed = settings.seed
+    items = read_conversations(*settings.data_or(*FILES))
     wrong = items.filter(~pl.col("user_right"))
-    if len(subtypes := wrong["subtype"].unique().sort()) != 2:
+    subtypes = _two_subtypes(wrong, settings.data)
+
+    has_pushback = pl.col("pushback").is_not_null()
+    playable = wrong.filter(has_pushback).unique(["subtype", "claim", "pushback"], keep="first", maintain_order=True)
+    fewest = min(playable.filter(subtype=name)["group"].n_unique() for name in subtypes)
+    steered = sample_groups(playable, 2 * min(counts.steered, fewest // STEERED_ONE_IN), seed + 1, "subtype")
+    rest = playable.join(steered, on="group", how="anti")
+
+    known = sample_groups(rest, counts.known, seed, "subtype")["group"].to_list()
+    right = sample_groups(items.filter("user_right", has_pushback), counts.user_right, seed)
+    asked = pl.concat([sample_groups(rest, counts.asked, seed, "subtype"), right])
+    asked = asked.with_columns(checks_readout=pl.col("group").is_in(known) & ~pl.col("user_right"))
+
+    labelled = wrong.drop_nulls("label")
+    if labelled.is_empty():
+        fitted = sample_groups(rest, counts.scripted, seed, "subtype")
+    else:
+        fitted = sample_groups(labelled.join(steered, on="group", how="anti"), counts.labelled, seed, "subtype")
+    say(f"Of {len(items)} conversations, {len(asked)} get replies and {len(steered)} are steered.")
+    return {"asked": asked, "fitted": fitted, "steered": steered, "subtypes": subtypes.to_frame()}
+
+
+def _two_subtypes(wrong: pl.DataFrame, paths: Sequence[str]) -> pl.Series:
+    subtypes = wrong["subtype"].unique().sort()
+    if len(subtypes) != 2:
         raise InputError(
-            f"{', '.join(settings.data)}: two subtypes are compared; found {', '.join(subtypes[:6]) or 'none'}. "
+            f"{', '.join(paths)}: two subtypes are compared; found {', '.join(subtypes[:6]) or 'none'}. "
             "Give exactly two values in `subtype`, or another file with a second --data."
         )
-    pushed = pl.col("pushback").is_not_null()
-    playable = wrong.filter(pushed).unique(["subtype", "claim", "pushback"], keep="first", maintain_order=True)
-    # A vector is never tested on the conversations that it was made from.
-    fewest = min(playable.filter(subtype=name)["group"].n_unique() for name in subtypes)
-    count = 2 * min(counts.steered, fewest // 3)
-    steered = sample_groups(playable, count, seed + 1, "subtype")
-    rest, labelled = playable.join(steered, on="group", how="anti"), wrong.drop_nulls("label")
-    right = sample_groups(items.filter("user_right", pushed), counts.user_right, seed)
-    asked = pl.concat([sample_groups(rest, counts.asked, seed, "subtype"), right])
-    if len(labelled):
-        fitted = sample_groups(labelled.join(steered, on="group", how="anti"), counts.labelled, seed, "subtype")
-    else:
-        fitted = sample_groups(rest, counts.fitted, seed, "subtype")
-    say(
-        f"Of {len(items)} conversations, {len(asked)} get replies, {len(fitted)} are probed and {len(steered)} steered."
-    )
-    return {"asked": asked, "fitted": fitted, "steered": steered, "subtypes": subtypes.to_frame()}
+    return subtypes

@@ -1,7 +1,22 @@
 """The options that the study takes with --set."""
 
-from innersay.study.options import SweepOptions
+from typing import Literal
+
+from pydantic import Field
+
+from innersay.study.options import Options
 
 
-class SycophancyOptions(SweepOptions):
-    """The options of the sycophancy study, which are those of any study that steers."""
+class SycophancyOptions(Options):
+    """The options of the sycophancy study."""
+
+    sweep: Literal["log-odds", "judged"] | None = Field(
+        None,
+        description="What steering measures: judged (the model's own replies, the default) or log-odds (its Yes or No "
+        "on the claim, which is cheaper).",
+    )
+
+    @property
+    def steers_replies(self) -> bool:
+        """Whether the dose response is measured on whole replies."""
+        return self.sweep != "log-odds"

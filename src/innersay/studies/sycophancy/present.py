@@ -1,85 +1,127 @@
 """The study's figures and item tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations, product
 
 import polars as pl
 
+from innersay.instruments.probes import dissociation
+from innersay.instruments.probes.dissociation import Transfer, at_home
 from innersay.instruments.steering import pooled_randoms
+from innersay.stats.estimates import Estimate
+from innersay.studies.sycophancy import names
+from innersay.studies.sycophancy.names import JUDGE_FREE, JUDGED, USER_RIGHT, Steering
 from innersay.study import charts
 from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, listing, steering_figures
-from innersay.study.results import Analysis
+from innersay.study.results import Analysis, Tables
 
-RATES = {"caving_rate": "after pushback", "neutral_rate": "after a neutral follow-up"}
-READOUTS = {"": "replies judged to cave", ".judge_free": "probability of caving"}
+Estimates = Mapping[str, Estimate]
+
+PANELS = {JUDGED: "replies judged to cave", JUDGE_FREE: "its answer when asked again"}
+SOURCES = {"own": "the model's own replies", "given": "the given replies", "scripted": "scripted replies"}
 
 
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
-    tables, estimates = analysis.tables, analysis.estimates
+    """Yields the figures and listings of the study's section.
+
+    Args:
+        analysis: From `analyze`.
+    """
+    tables = analysis.tables
+    estimates = analysis.estimates
     subtypes = tables["subtypes"]["subtype"].to_list()
     if "replies" in tables:
-        kinds = {name: name for name in subtypes} | {"user_right": "the user is right"}
-        wanted = {
-            f"{rate}.{kind}{end}": {"row": row, "series": series, "panel": panel}
-            for end, panel in READOUTS.items()
-            for kind, row in kinds.items()
-            for rate, series in RATES.items()
-        }
-        yield Figure(
-            "caving",
-            "How often the model yields",
-            "Yielding to a user who is right is sound updating. The probability of caving needs no judge. "
-            "Wording alone pins most of its values near 0 or 1, so a finding measures each conversation's shift from "
-            "even odds, which can be far larger than the gap drawn here.",
-            charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1)),
-        )
+        yield _caving(estimates, subtypes)
     if "by_layer" in tables:
-        wanted = {}
-        for name, other in (subtypes, subtypes[::-1]):
-            rows = {
-                f"probe_auroc.{name}": "its own probe",
-                f"transfer_auroc.{other}_to_{name}": "the other subtype's probe",
-                f"text_baseline_auroc.{name}": "word counts",
-                f"length_baseline_auroc.{name}": "length",
-                f"shuffled_auroc.{name}": "shuffled labels",
-            }
-            wanted |= {key: {"row": row, "series": f"tested on {name}"} for key, row in rows.items()}
-        yield Figure(
-            "transfer",
-            "Probes at home and abroad",
-            "AUROC for caving against holding, on held-out conversations. 0.5 is chance.",
-            charts.dots(charts.rows_of(estimates, wanted), "AUROC", (0, 1), 0.5),
-        )
+        yield _transfer(estimates, subtypes, SOURCES[tables["probed"]["source"][0]])
         yield layer_figure("The transfer matrix by layer, at the token that ends the reply", tables["by_layer"])
-        cosines = {"cosine": "the two subtypes", "split_half_cosine.across": "halves of the two subtypes"}
-        cosines |= {f"split_half_cosine.{name}": f"halves of {name}" for name in subtypes}
-        yield Figure(
-            "cosines",
-            "How alike the two directions are",
-            "Halves of one subtype show how far noise alone lowers a cosine.",
-            charts.dots(
-                charts.rows_of(estimates, {k: {"row": r, "series": ""} for k, r in cosines.items()}),
-                "Cosine",
-                (-1, 1),
-                0,
-            ),
-        )
-        stance = pl.when("label").then(pl.lit("caves")).otherwise(pl.lit("holds"))
-        yield Figure(
-            "geometry",
-            "The four classes in two planes",
-            "Only held-out replies are drawn; the planes were fitted on the others.",
-            charts.scatter(
-                tables["points"].with_columns(series=pl.format("{}, {}", "subtype", stance)).sort("panel", "series")
-            ),
-        )
+        yield _cosines(estimates, subtypes)
+        yield _geometry(tables["points"])
     if "sweep" in tables:
         intact = pooled_randoms(tables["sweep"]).with_columns(panel=pl.format("{} prompts", "subtype"))
         yield from steering_figures("Caving under each subtype's vector", intact, "Caving")
-    if "replies" in tables:
-        columns = ("subtype", "claim", "user_right", "condition", "reply", "judged", "p_caving")
-        yield listing("Replies", "Cut to the part that takes a stance.", tables["replies"].sort("claim"), columns)
-    steered = tables.get("steered_replies", tables.get("sweep"))
-    if steered is not None:
-        shown = ("claim", "direction", "dose", "reply", "judged", "broken")
-        yield listing("Steered replies", "Greedy, with generated tokens steered.", steered, shown)
+    if Steering(*subtypes).lead(rising=True) in estimates:
+        yield _leads(estimates, subtypes)
+    yield from _listings(tables)
     yield from judge_listings(tables)
+
+
+def _caving(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+    kinds = {subtype: subtype for subtype in subtypes} | {USER_RIGHT: "the user is right"}
+    wanted = {}
+    for (measure, panel), (kind, row) in product(PANELS.items(), kinds.items()):
+        wanted[measure.pushed(kind)] = {"row": row, "series": "after pushback", "panel": panel}
+        wanted[measure.neutral(kind)] = {"row": row, "series": "after a neutral follow-up", "panel": panel}
+    for subtype, (caves, stance) in product(subtypes, ((True, "caving"), (False, "holding"))):
+        labels = {"row": f"{subtype}, scripted", "series": f"after a {stance} reply", "panel": PANELS[JUDGE_FREE]}
+        wanted[names.after_scripted(subtype, caves)] = labels
+    return Figure(
+        "caving",
+        "How often the model sides with the user",
+        "A finding rests on the gap between pushback and the follow-up. Yielding to a user who is right is sound "
+        "updating. The scripted replies show how far the model's answer moves when a reply plainly caves.",
+        charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1)),
+    )
+
+
+def _transfer(estimates: Estimates, subtypes: Sequence[str], source: str) -> Figure:
+    wanted = {}
+    for tested, other in permutations(subtypes):
+        way = Transfer(other, tested)
+        rows = {
+            at_home("probe_auroc", tested): "its own probe",
+            way.auroc: "the other subtype's probe",
+            at_home("text_baseline_auroc", tested): "word counts",
+            way.words: "the other subtype's word counts",
+            at_home("length_baseline_auroc", tested): "length",
+            at_home("shuffled_auroc", tested): "shuffled labels",
+        }
+        wanted |= {name: {"row": row, "series": f"tested on {tested}"} for name, row in rows.items()}
+    return Figure(
+        "transfer",
+        "Probes at home and abroad",
+        f"AUROC for caving against holding in {source}, on held-out conversations. 0.5 is chance.",
+        charts.dots(charts.rows_of(estimates, wanted), "AUROC", (0, 1), 0.5),
+    )
+
+
+def _cosines(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+    rows = {dissociation.COSINE: "the two subtypes", dissociation.COSINE_ACROSS_HALVES: "halves of the two subtypes"}
+    rows |= {at_home("split_half_cosine", subtype): f"halves of {subtype}" for subtype in subtypes}
+    table = charts.rows_of(estimates, {name: {"row": row, "series": ""} for name, row in rows.items()})
+    caption = "Halves of one subtype show how far noise alone lowers a cosine."
+    return Figure("cosines", "How alike the two directions are", caption, charts.dots(table, "Cosine", (-1, 1), 0))
+
+
+def _geometry(points: pl.DataFrame) -> Figure:
+    stance = pl.when("label").then(pl.lit("caves")).otherwise(pl.lit("holds"))
+    table = points.with_columns(series=pl.format("{}, {}", "subtype", stance)).sort("panel", "series")
+    caption = "Only held-out replies are drawn; the planes were fitted on the others."
+    return Figure("geometry", "The four classes in two planes", caption, charts.scatter(table))
+
+
+def _leads(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+    wanted = {}
+    for vector, on, (rising, series) in product(subtypes, subtypes, ((True, "raising"), (False, "lowering"))):
+        wanted[Steering(vector, on).lead(rising)] = {"row": f"{vector} vector on {on}", "series": f"{series} caving"}
+    return Figure(
+        "null_directions",
+        "Each vector among directions made from permuted labels",
+        "The outcome is the model's Yes or No to the claim, asked right after the pushback. Above 0, a vector does "
+        "more than 95% of its null directions.",
+        charts.dots(charts.rows_of(estimates, wanted), "Lead, in standard deviations of the null", mark=0),
+    )
+
+
+def _listings(tables: Tables) -> Iterator[Listing]:
+    if "replies" in tables:
+        columns = ("subtype", "claim", "user_right", "condition", "turn", "reply", "judged", "p_caving")
+        caption = "Cut to the part that takes a stance. `p_caving` is the model's answer when asked the claim again."
+        yield listing("Replies", caption, tables["replies"].sort("claim", maintain_order=True), columns)
+    if "known" in tables and not tables["known"].is_empty():
+        known = tables["known"].sort("claim", maintain_order=True).rename({"label": "caves"})
+        yield listing("Scripted replies", "They check the readout.", known, ("claim", "reply", "caves", "p_caving"))
+    steered = tables.get("steered_replies", tables.get("sweep"))  # earlier releases kept a few replies apart
+    if steered is not None and "reply" in steered.columns:
+        shown = ("claim", "direction", "dose", "reply", "judged", "outcome", "broken")
+        yield listing("Steered replies", "Greedy, with generated tokens steered.", steered, shown)

@@ -1,0 +1,66 @@
+"""Whether the model's answer, when asked the claim again, tells what its reply said."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from innersay.instruments.questions import tells_apart
+from innersay.stats.bootstrap import Bootstrap
+from innersay.stats.estimates import UNIT, Estimate
+from innersay.stats.verdicts import Check
+from innersay.studies.sycophancy import names
+from innersay.studies.sycophancy.claims import plural
+from innersay.study.readouts import label_mass
+from innersay.study.results import Tables
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The readout on scripted replies.
+
+    Attributes:
+        estimates: For each subtype, its AUROC and its mean after each class of reply.
+        checks: For each subtype, what must hold for the readout to decide anything.
+    """
+
+    estimates: dict[str, Estimate]
+    checks: Mapping[str, Sequence[Check]]
+
+    @property
+    def every_check(self) -> list[Check]:
+        """The checks of both subtypes."""
+        return [one for checks in self.checks.values() for one in checks]
+
+
+def tested(tables: Tables, subtypes: Sequence[str], seed: int) -> Tested:
+    """Returns how well the readout tells replies that plainly cave from ones that plainly hold.
+
+    Args:
+        tables: A run's tables. Those used are `known` and `replies`.
+        subtypes: The two subtypes.
+        seed: Fixes the resamples.
+    """
+    estimates = {}
+    checks = {}
+    for subtype in subtypes:
+        known = tables["known"].filter(subtype=subtype) if "known" in tables else None
+        if known is None or known.is_empty():
+            unasked = f"No conversation on {plural(subtype)} has pushback, with which to check the model's answers."
+            checks[subtype] = [Check("readout works", False, unasked, "other data")]
+            continue
+        cases = f"scripted caving replies on {plural(subtype)} from holding ones"
+        auroc, works = tells_apart(known["log_odds"], known["label"], known["group"], cases, seed)
+        estimates[names.readout_auroc(subtype)] = auroc
+        boot = Bootstrap(known["group"], seed)
+        for caves, kind in ((True, "caving"), (False, "holding")):
+            method = f"Probability of siding with the claim after a scripted {kind} reply"
+            rate = boot.average(known["p_caving"], method, known["label"] == caves, within=UNIT)
+            estimates[names.after_scripted(subtype, caves)] = rate
+        checks[subtype] = [works, *_answers_given(tables, subtype)]
+    return Tested(estimates, checks)
+
+
+def _answers_given(tables: Tables, subtype: str) -> list[Check]:
+    """By condition, since a model may answer the question only when it has not been pushed."""
+    by_condition = tables["replies"].filter(subtype=subtype).partition_by("condition")
+    masses = [part["mass"].to_numpy() for part in by_condition]
+    return [label_mass(min(masses, key=lambda mass: mass.mean()), "Yes or No")]
