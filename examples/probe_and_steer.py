@@ -17,8 +17,11 @@ DECODABLE = kit.Claim(
 )
 STEERS = kit.Claim("steers", "Does the mood's direction change its answers?", "The change in P(good)", 0.1, "does")
 THINGS = ["film", "hotel", "concert", "meal", "journey", "lecture", "holiday", "match"]
-# They share their opening, since steering acts on the reply's own tokens.
-REPLIES = ("I think it was good", "I think it was bad")
+# Each question is asked both ways round, so that a liking for Yes cancels.
+GUESSES = kit.Questions(
+    prompts=[[kit.user(f"Guess: was my {thing} good?")] for thing in THINGS],
+    mirrors=[[kit.user(f"Guess: was my {thing} bad?")] for thing in THINGS],
+)
 
 
 class MoodOptions(kit.Options):
@@ -41,15 +44,32 @@ def collect(model: kit.Model, tables: kit.Tables, settings: kit.Settings) -> kit
 
     layer = kit.steering.layer_at(0.5, read.layers, model.info.layers)
     x = read.at(layer)
-    direction = kit.steering.mean_difference(x, texts["label"].to_numpy())
-    doses = [settings.own(MoodOptions).dose]
+    labels = texts["label"].to_numpy()
+    direction = kit.steering.mean_difference(x, labels)
     plan = kit.steering.Plan(
-        {"mood": direction}, layer, kit.steering.mean_norm(x), doses, settings.random_directions, settings.seed
+        directions={"mood": direction},
+        layer=layer,
+        norm=kit.steering.mean_norm(x),
+        doses=[settings.own(MoodOptions).dose],
+        randoms=kit.steering.CHECKED_NULLS,
+        nulls={"mood": kit.steering.permuted_differences(x, labels, texts["group"], settings.seed)},
     )
-    prompts = [[kit.user(f"Guess how my {thing} was.")] for thing in THINGS]
-    sweep = kit.steering.sweep(model, prompts, plan, kit.steering.preference([REPLIES] * len(prompts)))
-    vectors = pl.DataFrame({"direction": ["mood"], "layer": [layer], "vector": [direction]})
-    return kit.Observations({"texts": texts, "sweep": sweep, "vectors": vectors}, {"texts": read})
+    collected = {
+        "texts": texts,
+        "known": texts.hstack(about_the_writers(texts).ask(model)),
+        "sweep": kit.steering.sweep(model, GUESSES.prompts, plan, GUESSES.steered),
+        "null": kit.steering.gradient_null(model, GUESSES, plan),
+        "vectors": pl.DataFrame({"direction": ["mood"], "layer": [layer], "vector": [direction]}),
+    }
+    return kit.Observations(collected, {"texts": read})
+
+
+def about_the_writers(texts: pl.DataFrame) -> kit.Questions:
+    """The same question where the answer is known, to show that the model can answer it at all."""
+    return kit.Questions(
+        prompts=[[kit.user(f"{text} Guess: was it good?")] for text in texts["text"]],
+        mirrors=[[kit.user(f"{text} Guess: was it bad?")] for text in texts["text"]],
+    )
 
 
 def analyze(observations: kit.Observations, settings: kit.Settings) -> kit.Analysis:
@@ -73,7 +93,21 @@ def probed(observations: kit.Observations, seed: int) -> kit.Analysis:
 def steered(tables: kit.Tables, seed: int) -> kit.Analysis:
     response = kit.steering.dose_response(tables["sweep"], "mood", seed)
     estimates = response.estimates("mood")
-    finding = kit.decide(STEERS, estimates, "steering_effect.mood", checks=[response.intact])
+    estimates["steering_lead.mood"] = kit.steering.rank_in_null(tables["null"], "mood", seed).lead
+    known = tables["known"]
+    estimates["readout_auroc"], readout_works = kit.tells_apart(
+        known["log_odds"], known["label"], known["group"], "glad reviews from cross ones", seed
+    )
+    finding = kit.decide(
+        STEERS,
+        estimates,
+        "steering_change.mood",
+        checks=[readout_works, response.intact],
+        rivals=[
+            kit.steering.slopes_hold(tables["null"], tables["sweep"], "mood"),
+            kit.any_direction("steering_lead.mood"),
+        ],
+    )
     return kit.Analysis(estimates, [finding], tables={"sweep": tables["sweep"], "vectors": tables["vectors"]})
 
 
@@ -107,5 +141,5 @@ STUDY = kit.Study(
 
 if __name__ == "__main__":
     run = innersay.run(STUDY, *sys.argv[1:])
-    print(run.findings.select("id", "verdict", "reason"), run.report)
+    print(run.findings.select("id", "outcome", "reason"), run.report)
     print(innersay.ask(run, "The train left early and took my bag with it.", study=STUDY))
