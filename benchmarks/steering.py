@@ -74,6 +74,10 @@ def null(bench):
     r = np.corrcoef(slopes[:count], swept_slopes)[0, 1]
     gain, _ = np.polyfit(slopes[:count], swept_slopes, 1)
     print(f"Slopes of {count} random directions, real sweeps against the gradient: r = {r:.3f}, gain {gain:.2f}")
+    means = swept_randoms.mean(2)
+    for step, dose in enumerate(sorted(DOSES), 1):  # a large dose bends the response, which no slope at 0 can know
+        changes = means[:, len(DOSES) + step] - means[:, len(DOSES) - step]
+        print(f"  at a dose of {dose} alone: r = {np.corrcoef(slopes[:count], changes)[0, 1]:.3f}")
 
     vectors = norm * np.stack([direction, *randoms])[:PEER_DIRECTIONS]
     expected = np.stack([swept, *swept_randoms])[:PEER_DIRECTIONS]

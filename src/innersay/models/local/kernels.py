@@ -26,7 +26,7 @@ TRIAL_WEIGHTS = 40_000_000  # about this many in each round of a trial
 ROUNDS = 2
 # Decoding multiplies few rows and prefill many. Each class of size ends at one of these, and the last is open.
 SIZE_CLASSES = (4, 24, 96)
-TRIAL_ROWS = (2, 12, 48, 320)  # one for each class
+TRIAL_ROWS = (1, 12, 48, 320)  # one for each class
 HEAD_WEIGHTS_A_STEP = 2**22  # how many are held in float32 at once, on a CPU
 # The numbers by which glibc's mallopt knows these settings.
 M_TRIM_THRESHOLD = -1

@@ -122,7 +122,10 @@ class PrefixCache:
         source = torch.as_tensor(tokens, device=key.device)
         target = torch.as_tensor(slots[tokens], device=key.device)
         for kept, new in zip(self._tensors[module], (key, value), strict=True):
-            kept[target] = new.transpose(0, 1)[source]
+            by_token = new.transpose(0, 1)
+            if len(tokens) < len(slots):
+                by_token = by_token.index_select(0, source)
+            kept.index_copy_(0, target, by_token)
 
     def _room_for(self, like: Tensor) -> Tensor:
         kv_heads, _, head_dim = like.shape
