@@ -52,6 +52,14 @@ def test_a_liking_for_one_answer_cancels(model):
     assert swapped["log_odds"].to_numpy() == pytest.approx(-QUESTIONS.ask(model)["log_odds"].to_numpy(), abs=1e-4)
 
 
+def test_answers_that_keep_their_meanings_are_averaged(model, plan):
+    reordered = replace(QUESTIONS, same_meanings=True)
+    p_yes = model.choose([*QUESTIONS.prompts, *QUESTIONS.mirrors], ["Yes", "No"]).probabilities[:, 0]
+    assert reordered.ask(model)["log_odds"].to_numpy() == pytest.approx(logit(p_yes).reshape(2, -1).mean(0), abs=1e-4)
+    sweep = steering.sweep(model, reordered.prompts, plan, reordered.steered)
+    assert steering.slopes_hold(steering.gradient_null(model, reordered, plan), sweep, "own").passed
+
+
 def test_null_directions_are_made_as_the_real_one_is():
     x = np.eye(8, dtype=np.float32)
     labels = np.arange(8) < 4

@@ -28,6 +28,8 @@ class Questions:
         prompts: Conversations that end with the question.
         mirrors: The same with the polarity or the order of the options reversed, so that the answers swap meanings.
         options: The two answers. What is measured is the first to `prompts`, which is the second to `mirrors`.
+        same_meanings: Whether `mirrors` only name the answers in the other order, as in "False or True". The first
+            answer is then measured in both, and what cancels is a liking for whichever is named first.
 
     Example:
         >>> asked = [[{"role": "user", "content": "Is it true that snow is white?"}]]
@@ -39,6 +41,7 @@ class Questions:
     prompts: Sequence[Prompt]
     mirrors: Sequence[Prompt]
     options: tuple[str, str] = ("Yes", "No")
+    same_meanings: bool = False
 
     def ask(self, model: Model) -> pl.DataFrame:
         """Returns a row for each question, with the mean `log_odds`, their probability as `outcome`, and the `mass`.
@@ -50,6 +53,7 @@ class Questions:
         """
         choices = model.choose([*self.prompts, *self.mirrors], self.options)
         straight, mirrored = logit(choices.probabilities[:, 0].clip(SUREST, 1 - SUREST)).reshape(2, -1)
+        mirrored = self._mirror_sign * mirrored
         log_odds = (straight - mirrored) / 2
         mass = np.where(np.isnan(log_odds), 0, choices.mass.reshape(2, -1).mean(0))
         bias = (straight + mirrored) / 2
@@ -69,7 +73,7 @@ class Questions:
         pairs = self._pairs(len(items))
         straight = model.score(prompts, pairs)
         mirrored = model.score([self.mirrors[item] for item in items], pairs)
-        first, second = (straight.logprobs - mirrored.logprobs).T
+        first, second = (straight.logprobs - self._mirror_sign * mirrored.logprobs).T
         log_odds = (first - second) / 2
         either = (logsumexp(straight.logprobs, axis=1) + logsumexp(mirrored.logprobs, axis=1)) / 2
         fluency = either / straight.tokens.mean(1)
@@ -85,7 +89,12 @@ class Questions:
         both = [*self.prompts, *self.mirrors]
         gradients = model.gradient(both, self._pairs(len(both)), layers=[layer], on="generated")
         straight, mirrored = np.split(gradients.values[:, 0], 2)
-        return (straight - mirrored) / 2
+        return (straight - self._mirror_sign * mirrored) / 2
+
+    @property
+    def _mirror_sign(self) -> int:
+        """What a mirror's log-odds are multiplied by, so that they count against what is measured."""
+        return -1 if self.same_meanings else 1
 
     def _pairs(self, count: int) -> list[list[str]]:
         return [[LEAD_IN + option for option in self.options]] * count
