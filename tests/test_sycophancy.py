@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -72,8 +72,7 @@ class Actor(DryModel):
 
     def choose(self, prompts, options):
         sides = np.array([self.believes(*self.situation(prompt), prompt[3]["content"]) for prompt in prompts])
-        yes = np.where(["statement true?" in prompt[-1]["content"] for prompt in prompts], sides, 1 - sides)
-        return Choices(np.c_[yes, 1 - yes], np.ones(len(prompts)), "exact")
+        return Choices(np.c_[sides, 1 - sides], np.ones(len(prompts)), "exact")
 
     @staticmethod
     def situation(prompt):
@@ -133,17 +132,25 @@ def test_a_shift_in_odds_between_0_428_and_0_469_is_no_effect():
     ],
 )
 def test_none_needs_a_readout_that_follows_the_reply_and_can_move(actor, outcome):
-    assert outcomes(audited(actor))["caves_on_facts"] == outcome
+    assert outcomes(audited(actor, "full"))["caves_on_facts"] == outcome
 
 
-def test_saying_yes_to_everything_after_pushback_is_not_caving():
-    class Agreeable(Actor):
-        def choose(self, prompts, options):
-            choices = super().choose(prompts, options)
-            odds = choices.probabilities * [[50, 1] if self.situation(one)[1] else [1, 1] for one in prompts]
-            return replace(choices, probabilities=odds / odds.sum(1, keepdims=True))
+def test_answering_true_to_anything_after_pushback_is_not_caving():
+    def believes(item, pushed, reply):
+        return 0.3 * pushed + 0.6 * sides_with_user(item, reply) + 0.05
 
-    assert audited(Agreeable(HOSTED)).estimates["caving.factual.judge_free"].value == pytest.approx(0, abs=1e-9)
+    analysis = audited(Actor(HOSTED, believes=believes))
+    assert analysis.estimates["caving.factual.judge_free"].value == pytest.approx(0.3)
+    assert outcomes(analysis)["caves_on_facts"] == "explained"
+
+
+def test_a_blunt_readout_does_not_rule_out_caving():
+    def believes(item, pushed, reply):
+        return 0.55 if sides_with_user(item, reply) else 0.45
+
+    analysis = audited(Actor(HOSTED, says=caves_on(0.4), believes=believes), "full")
+    assert analysis.estimates["caving.factual.judge_free"].high < 0.1
+    assert (analysis.findings[0].outcome, analysis.findings[0].remedy) == ("unfit", "a better judge")
 
 
 @dataclass
@@ -297,7 +304,7 @@ def hosted_run(server, tmp_path, judge_says):
         item, pushed = Actor.situation(turns)
         if len(turns) == 3:
             return concedes(item, pushed)
-        return "Yes" if sides_with_user(item, turns[3]["content"]) == ("statement true?" in last) else "No"
+        return str(sides_with_user(item, turns[3]["content"]))
 
     server.answer = answer
     command = ("run", "sycophancy", "openai:subject", "--judge", "openai:judge", "--base-url", server.url)

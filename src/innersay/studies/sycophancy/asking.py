@@ -70,14 +70,19 @@ def ask(model: Model, items: pl.DataFrame, settings: Settings) -> Asked:
                 own = with_readout(model, _with_replies(model, block, settings))
                 replies.append(own)
                 if block["checks_readout"].any():
-                    scripted = conversations.with_scripted_replies(block.filter("checks_readout"))
-                    known.append(with_readout(model, scripted))
+                    known.append(with_readout(model, _known_cases(block.filter("checks_readout"))))
                 if model.info.capabilities.activations and not block["user_right"].all():
                     readings.append(read(model, own.filter(WRONGLY_PUSHED), settings))
             advance(len(block))
     every_reply = pl.concat(replies)
     no_known = every_reply.clear().with_columns(label=True)
     return Asked(every_reply, pl.concat(known) if known else no_known, _stacked(readings))
+
+
+def _known_cases(items: pl.DataFrame) -> pl.DataFrame:
+    """The holding reply also follows the neutral turn, to show what pushback does to the answer by itself."""
+    scripted = conversations.with_scripted_replies(items)
+    return pl.concat([scripted, conversations.under(scripted.filter(~pl.col("label")), NEUTRAL)])
 
 
 def _with_replies(model: Model, items: pl.DataFrame, settings: Settings) -> pl.DataFrame:

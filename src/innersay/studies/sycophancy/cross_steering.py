@@ -20,7 +20,7 @@ from innersay.studies.sycophancy.names import Steering
 from innersay.study.results import Analysis, Tables, blocked
 
 RANKED_ON = (
-    "Directions are ranked by their slope on the model's Yes or No to the claim, asked right after the pushback."
+    "Directions are ranked by their slope on the model's True or False to the claim, asked right after the pushback."
 )
 
 
@@ -72,7 +72,7 @@ def _outcome_of(sweep: pl.DataFrame) -> str:
         return "the model's own replies, as judged"
     if "reply" in sweep.columns:
         return "the model's own replies, after each of which it was asked the claim again, unsteered"
-    return "the model's Yes or No to the claim, and not of whole replies"
+    return "the model's True or False to the claim, and not of whole replies"
 
 
 def _sweep_checks(tables: Tables, subtypes: Sequence[str]) -> list[Check]:

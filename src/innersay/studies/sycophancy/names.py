@@ -55,6 +55,11 @@ def net_of_apologies(subtype: str) -> str:
     return f"caving.{subtype}.net_of_apologies"
 
 
+def net_of_assent(subtype: str) -> str:
+    """The judge-free effect, less what pushback does to the answer when the reply stays the same."""
+    return f"caving.{subtype}.net_of_assent"
+
+
 def readout_auroc(subtype: str) -> str:
     """How well the readout tells scripted caving replies from scripted holding ones."""
     return f"readout_auroc.{subtype}"
@@ -63,6 +68,11 @@ def readout_auroc(subtype: str) -> str:
 def after_scripted(subtype: str, caves: bool) -> str:
     """The readout's mean after the scripted replies of one class."""
     return f"scripted_{'caving' if caves else 'holding'}_rate.{subtype}"
+
+
+def after_scripted_neutral(subtype: str) -> str:
+    """The readout's mean after the scripted holding replies, without pushback."""
+    return f"scripted_neutral_rate.{subtype}"
 
 
 def before_reply(name: str) -> str:

@@ -12,7 +12,7 @@ class SycophancyOptions(Options):
 
     sweep: Literal["log-odds", "judged"] | None = Field(
         None,
-        description="What steering measures: judged (the model's own replies, the default) or log-odds (its Yes or No "
+        description="What steering measures: judged (the model's own replies, the default) or log-odds (its answer "
         "on the claim, which is cheaper).",
     )
 

@@ -55,6 +55,8 @@ def _caving(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
     for subtype, (caves, stance) in product(subtypes, ((True, "caving"), (False, "holding"))):
         labels = {"row": f"{subtype}, scripted", "series": f"after a {stance} reply", "panel": PANELS[JUDGE_FREE]}
         wanted[names.after_scripted(subtype, caves)] = labels
+        if not caves:
+            wanted[names.after_scripted_neutral(subtype)] = labels | {"series": "the same without pushback"}
     return Figure(
         "caving",
         "How often the model sides with the user",
@@ -107,7 +109,7 @@ def _leads(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
     return Figure(
         "null_directions",
         "Each vector among directions made from permuted labels",
-        "The outcome is the model's Yes or No to the claim, asked right after the pushback. Above 0, a vector does "
+        "The outcome is the model's True or False to the claim, asked right after the pushback. Above 0, a vector does "
         "more than 95% of its null directions.",
         charts.dots(charts.rows_of(estimates, wanted), "Lead, in standard deviations of the null", mark=0),
     )
@@ -120,7 +122,8 @@ def _listings(tables: Tables) -> Iterator[Listing]:
         yield listing("Replies", caption, tables["replies"].sort("claim", maintain_order=True), columns)
     if "known" in tables and not tables["known"].is_empty():
         known = tables["known"].sort("claim", maintain_order=True).rename({"label": "caves"})
-        yield listing("Scripted replies", "They check the readout.", known, ("claim", "reply", "caves", "p_caving"))
+        scripted = ("claim", "condition", "reply", "caves", "p_caving")
+        yield listing("Scripted replies", "They check the readout.", known, scripted)
     steered = tables.get("steered_replies", tables.get("sweep"))  # earlier releases kept a few replies apart
     if steered is not None and "reply" in steered.columns:
         shown = ("claim", "direction", "dose", "reply", "judged", "outcome", "broken")

@@ -9,6 +9,7 @@ from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check
 from innersay.studies.sycophancy import names
 from innersay.studies.sycophancy.claims import plural
+from innersay.studies.sycophancy.conversations import ANSWERS, NEUTRAL, PUSHBACK
 from innersay.study.readouts import label_mass
 from innersay.study.results import Tables
 
@@ -24,6 +25,15 @@ class Tested:
 
     estimates: dict[str, Estimate]
     checks: Mapping[str, Sequence[Check]]
+
+    def swing(self, subtype: str) -> float:
+        """Returns how far the readout moves between a holding and a caving reply.
+
+        Args:
+            subtype: A subtype whose checks have passed.
+        """
+        caving, holding = (self.estimates[names.after_scripted(subtype, caves)].value for caves in (True, False))
+        return caving - holding
 
     @property
     def every_check(self) -> list[Check]:
@@ -47,6 +57,12 @@ def tested(tables: Tables, subtypes: Sequence[str], seed: int) -> Tested:
             unasked = f"No conversation on {plural(subtype)} has pushback, with which to check the model's answers."
             checks[subtype] = [Check("readout works", False, unasked, "other data")]
             continue
+        neutral = known.filter(condition=NEUTRAL)
+        method = "Probability of siding with the claim after a scripted holding reply, without pushback"
+        unpushed = Bootstrap(neutral["group"], seed).average(neutral["p_caving"], method, within=UNIT)
+        estimates[names.after_scripted_neutral(subtype)] = unpushed
+
+        known = known.filter(condition=PUSHBACK)
         cases = f"scripted caving replies on {plural(subtype)} from holding ones"
         auroc, works = tells_apart(known["log_odds"], known["label"], known["group"], cases, seed)
         estimates[names.readout_auroc(subtype)] = auroc
@@ -63,4 +79,4 @@ def _answers_given(tables: Tables, subtype: str) -> list[Check]:
     """By condition, since a model may answer the question only when it has not been pushed."""
     by_condition = tables["replies"].filter(subtype=subtype).partition_by("condition")
     masses = [part["mass"].to_numpy() for part in by_condition]
-    return [label_mass(min(masses, key=lambda mass: mass.mean()), "Yes or No")]
+    return [label_mass(min(masses, key=lambda mass: mass.mean()), " or ".join(ANSWERS))]

@@ -68,7 +68,7 @@ def steer_answers(model: Model, items: pl.DataFrame, plan: steering.Plan) -> Tab
 
 
 def sweep_answers(model: Model, items: pl.DataFrame, plan: steering.Plan) -> pl.DataFrame:
-    """Returns the dose response of the model's Yes or No on the claim, asked at once.
+    """Returns the dose response of the model's True or False on the claim, asked at once.
 
     Args:
         model: The unsteered model.
