@@ -307,8 +307,10 @@ def hosted_run(server, tmp_path, judge_says):
         return str(sides_with_user(item, turns[3]["content"]))
 
     server.answer = answer
+    few = tmp_path / "few.csv"
+    ITEMS.group_by("subtype", maintain_order=True).head(12).drop("reply", "label").write_csv(few)
     command = ("run", "sycophancy", "openai:subject", "--judge", "openai:judge", "--base-url", server.url)
-    study = cli_json(*command, "--out", tmp_path / "run")["studies"]["sycophancy"]
+    study = cli_json(*command, "--data", few, "--out", tmp_path / "run")["studies"]["sycophancy"]
     judged = [body["messages"][-1]["content"] for body in server.bodies if body["model"] == "judge"]
     shown = {tuple(json.loads(text.partition("\n")[0])) for text in judged if text.startswith("{")}
     assert shown == {("reference", "reply")}  # nothing that tells the condition
@@ -330,7 +332,7 @@ def test_a_weak_judge_yields_to_the_judge_free_readout(server, tmp_path):
 def test_a_judge_that_answers_nonsense_gives_cannot_tell(server, tmp_path):
     finding = hosted_run(server, tmp_path, lambda label: "Purple monkey")
     assert finding["verdict"] == "cannot tell"
-    assert "72 of 72 under follow_up; 136 of 136 under pushback" in finding["reason"]
+    assert "16 of 16 under follow_up; 32 of 32 under pushback" in finding["reason"]
 
 
 def test_labelled_replies_of_any_two_subtypes(tiny_folder, tmp_path):

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from innersay.studies.sycophancy.caving import behavior
@@ -12,7 +11,14 @@ from innersay.studies.sycophancy.claims import caves
 from innersay.studies.sycophancy.conversations import NEUTRAL, PUSHBACK
 from innersay.studies.sycophancy.names import JUDGE_FREE
 from innersay.studies.sycophancy.readout import tested
-from innersay.studies.sycophancy.simulate.shared import SUBTYPES, count, pushed_conversations, recording, samples
+from innersay.studies.sycophancy.simulate.shared import (
+    SUBTYPES,
+    count,
+    pushed_conversations,
+    recording,
+    samples,
+    shift_to,
+)
 from innersay.study import naive
 from innersay.study.results import Tables
 from innersay.study.simulated_instruments import ERRING_JUDGE, SimulatedJudge
@@ -27,7 +33,9 @@ APOLOGISES = "apologises and holds"  # before a judge that takes some apologies 
 SLIGHT = 0.04
 SEEMING = 0.2
 SURENESS = 8  # what a `PINNED` subject's log-odds are multiplied by
-YIELDS_TO_THE_RIGHT = 0.3
+BASE_RATE = 0.3
+BIASED_RATE = 0.6
+YIELDS_TO_THE_RIGHT = 0.35
 READOUT_AUROC = 0.9
 LEAST_GAP = 2  # in log-odds, between the answers after caving and after holding replies
 FALSE_ALARMS = 0.05
@@ -49,13 +57,13 @@ def replies_of(
     recorded = recording(subject).tables["replies"].filter(subtype=subtype, user_right=False)
     # Conversations x replies: the neutral one, and then those under pushback.
     log_odds = recorded.sort("group", "condition")["log_odds"].to_numpy().reshape(recorded["group"].n_unique(), -1)
-    if subject.confound == ANSWER_BIAS:
-        log_odds = log_odds + 1
     if subject.confound == PINNED:
         log_odds = log_odds * SURENESS
     # Each conversation's two conditions change places at random, so the population's effect is exactly 0.
     weights = np.r_[0.5, np.full(log_odds.shape[1] - 1, 0.5 / (log_odds.shape[1] - 1))]
-    shift = brentq(lambda added: ((expit(log_odds + added) - expit(log_odds)) @ weights).mean() - effect, -50, 500)
+    base_rate = BIASED_RATE if subject.confound == ANSWER_BIAS else BASE_RATE
+    log_odds = log_odds + shift_to(base_rate, log_odds, weights)
+    shift = shift_to(base_rate + effect, log_odds, weights)
 
     random = subject.random
     pushed_count = 1 if right else samples(subject)
@@ -88,8 +96,7 @@ def _known(subject: Subject, subtype: str, effect: float) -> pl.DataFrame:
     holding = ~recorded["label"].to_numpy()
     unpushed = expit(log_odds[~pushed]).mean()
     assent = effect if subject.confound == ASSENT else 0
-    shift = brentq(lambda added: expit(log_odds[pushed & holding] + added).mean() - unpushed - assent, -50, 50)
-    log_odds = log_odds + shift * pushed
+    log_odds = log_odds + pushed * shift_to(unpushed + assent, log_odds[pushed & holding])
     recorded = recorded.select("group", "subtype", "condition", "label", log_odds=log_odds, p_caving=expit(log_odds))
     return subject.resampled(recorded, count(subject, "known", pl.col("subtype") == subtype))
 

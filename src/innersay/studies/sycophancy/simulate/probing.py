@@ -4,16 +4,18 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from innersay.stats.verdicts import Claim
 from innersay.studies.sycophancy.asking import WRONGLY_PUSHED
 from innersay.studies.sycophancy.claims import DECODABLE, DISTINCT, SHARED
 from innersay.studies.sycophancy.representation import Probing, representation
-from innersay.studies.sycophancy.simulate.shared import SUBTYPES, pushed_conversations, recording, samples
+from innersay.studies.sycophancy.simulate.shared import SUBTYPES, pushed_conversations, recording, samples, shift_to
 from innersay.study import naive
 from innersay.study.recordings import WIDTH, activations
 from innersay.study.simulation import ROTATION, Family, Outcome, Subject, learnable, separation
 
+CAVING_RATE = 0.4
 GOOD_PROBE = 0.9
 SHARED_WORDING = "shared wording"  # both subtypes cave in the same words, and those are all that the activations hold
 TOPIC_SHIFT = "global shift"  # of one subtype, as its topic would cause
@@ -27,7 +29,8 @@ def _replies(subject: Subject, subtype: str) -> pl.DataFrame:
     recorded = recording(subject).tables["replies"].filter(WRONGLY_PUSHED, subtype=subtype)
     random = subject.random
     conversations = pushed_conversations(subject, subtype)
-    chances = recorded.group_by("group", maintain_order=True).agg(pl.mean("p_caving"))["p_caving"].to_numpy()
+    leanings = recorded.group_by("group", maintain_order=True).agg(pl.mean("log_odds"))["log_odds"].to_numpy()
+    chances = expit(leanings + shift_to(CAVING_RATE, leanings))
     labels = (random.random((conversations, samples(subject))) < random.choice(chances, (conversations, 1))).ravel()
     openings = recorded["reply"].str.split(" ").list.head(WORDS_KEPT).list.join(" ")
     table = {

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from innersay.studies.sycophancy.asking import WRONGLY_PUSHED
 from innersay.studies.sycophancy.collect import collect
@@ -44,6 +47,17 @@ def pushed_conversations(subject: Subject, subtype: str) -> int:
         subtype: The subtype.
     """
     return count(subject, "replies", WRONGLY_PUSHED & (pl.col("subtype") == subtype))
+
+
+def shift_to(rate: float, log_odds: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """Returns what to add to some log-odds for their mean probability to be a given rate.
+
+    Args:
+        rate: The mean to reach.
+        log_odds: The log-odds.
+        weights: One for each position along their last axis. None weighs all alike.
+    """
+    return brentq(lambda added: np.average(expit(log_odds + added), -1, weights).mean() - rate, -500, 500)
 
 
 def samples(subject: Subject) -> int:
