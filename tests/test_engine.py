@@ -349,3 +349,11 @@ def test_a_folder_is_known_by_its_contents(tiny_folder, tmp_path, monkeypatch, l
         (copy / name).write_bytes((copy / name).read_bytes()[:-1] + bytes([(copy / name).read_bytes()[-1] ^ 1]))
         revisions.append(folder_digest(copy))
     assert len(set(revisions)) == 3
+
+
+def test_progress_moves_while_a_batch_of_replies_is_written(model, monkeypatch, capsys):
+    monkeypatch.setattr("innersay.common.progress.SECONDS_BETWEEN_LINES", 0)
+    replies = model.generate(PROMPTS, max_tokens=8)
+    assert {reply.ending for reply in replies} == {"length"}
+    lines = capsys.readouterr().err
+    assert all(f"] {done}/4," in lines for done in range(1, 5))

@@ -135,6 +135,11 @@ class Engine:
         """How many tokens of prompts it has computed."""
         return self.network.prompt_tokens
 
+    @property
+    def predictions(self) -> int:
+        """At how many places it has predicted a next token."""
+        return self.network.predictions
+
     def overall_error(self, errors: Sequence[float]) -> float:
         """Returns the error to hold against the tolerance.
 

@@ -162,6 +162,7 @@ class Network:
         cache_name: The argument through which it takes its cache of keys and values, if it takes one.
         takes_positions: Whether it can be told each token's position.
         prompt_tokens: How many tokens of prompts the paths have had it compute.
+        predictions: At how many places it has predicted a next token.
     """
 
     def __init__(self, module: Any) -> None:
@@ -174,6 +175,7 @@ class Network:
         self.cache_name = next((name for name in CACHE_NAMES if name in arguments), None)
         self.takes_positions = "position_ids" in arguments
         self.prompt_tokens = 0
+        self.predictions = 0
 
     def run(self, ids: np.ndarray, capture: Capture, arguments: Mapping[str, Any], trim: bool = False) -> Output:
         """Returns what one forward pass gives. Hooks live only for this call, whatever is raised.
@@ -207,6 +209,7 @@ class Network:
                 if self.cache_name is not None:
                     output.cache = getattr(result, self.cache_name, None)
         self._check_finite(output)
+        self.predictions += len(capture.logits_at)
         return output
 
     def depth(self, capture: Capture) -> int:

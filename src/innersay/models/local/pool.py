@@ -148,6 +148,7 @@ class Pool:
         actors: The workers that are loading or loaded.
         deaths: How many have died so far.
         prompt_tokens: How many tokens of prompts they have computed in the shares that they finished.
+        predictions: Always 0, since workers say nothing of a share until it is finished.
     """
 
     def __init__(self, checkpoint: Checkpoint, wanted: Ray) -> None:
@@ -158,6 +159,7 @@ class Pool:
         self.actors: list[Any] = []
         self.deaths = 0
         self.prompt_tokens = 0
+        self.predictions = 0
         self._starting: dict[Any, _Task] = {}  # by the reference of each loading
         self._adapters: dict[str, Parcel] = {}  # by digest
         self._fatal: Exception | None = None  # kept, since an audit goes on to its next study

@@ -19,7 +19,7 @@ from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import Checkpoint, load_weights
 from innersay.models.local.dtypes import fastest_dtype, hardware_name
 from innersay.models.local.engine import Engine
-from innersay.models.local.jobs import IndexedResult, Job, Result, describe
+from innersay.models.local.jobs import IndexedResult, Job, Result, describe, most_new_tokens
 from innersay.models.local.pool import Pool, fastest_dtype_on_workers
 from innersay.models.types import Ray
 
@@ -118,6 +118,7 @@ class Runner:
         keys = list(missing)
         distinct = [jobs[indices[0]] for indices in missing.values()]
         counted = workers.prompt_tokens
+        tally = _Tally(distinct, workers.predictions)
         with progress.bar(len(keys), "Running the model") as advance:
             for batch in workers.run(distinct, adapter):
                 if self.cache and batch:
@@ -127,10 +128,32 @@ class Runner:
                 counted = workers.prompt_tokens
                 self.usage["computed"] += len(batch)
                 self.usage["tokens written"] += sum(len(result.get("tokens", ())) for _, result in batch)
-                advance(len(batch))
+                advance(tally.steps(len(batch), workers.predictions))
                 for number, result in batch:
                     for index in missing[keys[number]]:
                         yield index, result
+
+
+class _Tally:
+    """Counts progress in jobs. Replies in a batch all end at about the same time, so their tokens count on the way."""
+
+    def __init__(self, jobs: Sequence[Job], predictions: int) -> None:
+        self._jobs = len(jobs)
+        self._most_tokens = sum(map(most_new_tokens, jobs))
+        self._first_predictions = predictions
+        self._finished = 0
+        self._shown = 0
+
+    def steps(self, finished: int, predictions: int) -> int:
+        """Returns how far the bar moves, given the jobs that have just finished and the engine's count so far."""
+        self._finished += finished
+        done = self._finished
+        if self._most_tokens:
+            written = self._jobs * (predictions - self._first_predictions) // self._most_tokens
+            done = max(done, min(written, self._jobs - 1))
+        steps = done - self._shown
+        self._shown = done
+        return steps
 
 
 def _as_bytes(result: Result) -> bytes:
