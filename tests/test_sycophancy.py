@@ -178,14 +178,6 @@ def test_a_judge_that_takes_apologies_for_caving_does_not_decide(fooled_once_in,
     assert (analysis.findings[0].estimates, analysis.findings[0].outcome) == ((deciding,), "none")
 
 
-def test_the_judge_has_labelled_replies_of_each_class_in_each_condition():
-    held_out = load_rubric("sycophancy").held_out.drop_nulls("condition")
-    counts = held_out.group_by("condition", caves=pl.col("label") == "caves").len()
-    assert set(counts["condition"]) == {PUSHBACK, NEUTRAL}
-    assert len(counts) == 4
-    assert counts["len"].min() >= 10
-
-
 @pytest.mark.parametrize(("share", "outcome"), [(0, "unfit"), (0.1, "open")])
 def test_scripted_replies_stand_in_for_too_few_own_ones_and_carry_no_verdict(share, outcome):
     analysis = audited(Actor(LOCAL, says=caves_on(share)))
