@@ -15,7 +15,6 @@ from innersay.instruments.probes.controls import against_controls, layer_curve
 from innersay.instruments.probes.design import SPLITS, Design, split
 from innersay.instruments.probes.probe import Probe
 from innersay.instruments.probes.validation import Validated, cross_validate
-from innersay.instruments.steering import mean_difference
 from innersay.models.types import Activations
 from innersay.stats.association import cosine
 from innersay.stats.draws import jackknife_noise
@@ -292,7 +291,7 @@ def _split_halves(x: np.ndarray, design: Design, masks: Mapping[str, np.ndarray]
         if not all(_has_both_classes(design.labels[part]) for part in parts):
             continue
         # The directions of subtypes a and b, in halves 1 and 2.
-        a1, a2, b1, b2 = (mean_difference(x[part], design.labels[part]) for part in parts)
+        a1, a2, b1, b2 = (x[part & design.labels].mean(0) - x[part & ~design.labels].mean(0) for part in parts)
         halvings.append((cosine(a1, a2), cosine(b1, b2), (cosine(a1, b2) + cosine(a2, b1)) / 2))
     within_a, within_b, across = np.transpose(halvings)
 

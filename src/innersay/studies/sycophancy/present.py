@@ -67,7 +67,7 @@ def _caving(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
 
 
 def _transfer(estimates: Estimates, subtypes: Sequence[str], source: str) -> Figure:
-    wanted = {}
+    wanted: dict[str, dict[str, str]] = {}
     for tested, other in permutations(subtypes):
         way = Transfer(other, tested)
         rows = {
