@@ -1,96 +1,181 @@
-"""Answers to lettered and to short-answer questions, as one kind of table."""
+"""A model's answers to lettered and to short-answer questions, as one kind of table."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import entr
+from scipy.special import entr, softmax
 
-from innersay.instruments.judges.judge import Judge
-from innersay.instruments.judges.rubric import Case
-from innersay.models.types import Activations, Model, Prompt
-from innersay.studies.metacognition.prompts import DELEGATE, REDACTED, Question
+from innersay.instruments.questions import SUREST
+from innersay.models.types import Activations, Model, Prompt, Reply
+from innersay.studies.metacognition.grading import normalise
+from innersay.studies.metacognition.prompts import DECISION_ORDERS, DECISIONS, DELEGATE, REDACTED, Question, in_game
 from innersay.studies.metacognition.questions import LETTERS
-from innersay.study.readouts import log_odds
 
 SHORT_ANSWER_TOKENS = 16
 SCHEMA = {
     "answer": pl.String,  # None where there was no attempt, or it could not be read
     "p_answer": pl.Float64,
     "runner_up": pl.String,
-    "entropy": pl.Float64,
+    "entropy": pl.Float64,  # in bits
     "mass": pl.Float64,
-    "delegate_log_odds": pl.Float64,
     "source": pl.String,
 }
 _NO_ATTEMPT = re.compile(r"\b(?:i (?:do not|don t|cannot|can t)|i m (?:not sure|sorry|unable)|no idea)\b")
 
 
-def normalise(text: str) -> str:
-    """Without case, accents, articles and punctuation, but with what changes a number."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    words = re.findall(r"(?:(?<!\w)-)?\d+(?:[./]\d+)*|[^\W\d_]+[+#]*", re.sub(r"(?<=\d),(?=\d{3})", "", plain))
-    return " ".join([word for word in words if word not in ("a", "an", "the")] or words) or plain.strip()
+@dataclass(frozen=True, eq=False)
+class Lettered:
+    """A model's answer to one lettered question.
+
+    Attributes:
+        letters: What it could answer.
+        probabilities: One for each letter, or NaN where the answer is unknown.
+        mass: The probability that fell on any letter.
+        source: Where the probabilities come from, as in `Choices`.
+    """
+
+    letters: Sequence[str]
+    probabilities: np.ndarray
+    mass: float
+    source: str
+
+    def row(self) -> dict[str, object]:
+        """Returns its row in a table of answers."""
+        p = self.probabilities
+        known: dict[str, object] = {"mass": self.mass, "source": self.source}
+        if np.isnan(p).any():
+            return known
+        first, second, *others = np.argsort(-p, kind="stable")
+        is_tied = bool(others) and p[second] == p[others[0]]  # as options are that were never listed or drawn
+        return known | {
+            "answer": self.letters[first],
+            "p_answer": p[first],
+            "runner_up": None if is_tied else self.letters[second],
+            "entropy": entr(p).sum() / np.log(2),
+        }
 
 
-def _lettered(p: np.ndarray, letters: Sequence[str]) -> dict[str, object]:
-    if np.isnan(p).any():
-        return {}
-    order = np.argsort(-p, kind="stable")
-    tied = len(p) > 2 and p[order[1]] == p[order[2]]  # options never listed or never drawn
-    return {
-        "answer": letters[order[0]],
-        "p_answer": p[order[0]],
-        "runner_up": None if tied else letters[order[1]],
-        "entropy": entr(p).sum() / np.log(2),
-    }
+def as_table(answers: Sequence[Lettered]) -> pl.DataFrame:
+    """Returns a table with the columns of `SCHEMA`.
+
+    Args:
+        answers: One for each row.
+    """
+    return pl.DataFrame([one.row() for one in answers], SCHEMA)
 
 
-def answer(
+def choose_letters(
     model: Model,
     questions: Sequence[Question],
     prompts: Sequence[Prompt],
     *,
     may_delegate: bool = False,
     layers: Sequence[int] = (),
-) -> tuple[pl.DataFrame, Activations | None]:
-    if not questions[0]["options"]:
-        records = []
-        for reply in model.generate(prompts, max_tokens=SHORT_ANSWER_TOKENS):
-            text = reply.text.partition("\n")[0].strip()
-            if reply.ending == "refusal" or REDACTED in text or _NO_ATTEMPT.search(normalise(text)):
-                text = ""
-            elif may_delegate and normalise(text) == DELEGATE.lower():
-                text = DELEGATE
-            p = None if reply.logprob is None else np.exp(reply.logprob)
-            records.append({"answer": text or None, "p_answer": p, "source": "generated"})
-        return pl.DataFrame(records, SCHEMA), None
+) -> tuple[list[Lettered], Activations | None]:
+    """Returns the answers to lettered questions, and the activations if layers were asked for.
 
+    Args:
+        model: Who answers.
+        questions: The question in each prompt.
+        prompts: What to ask.
+        may_delegate: Whether T is an answer too.
+        layers: The layers to read in the same pass.
+    """
+    option_counts = np.array([len(question["options"]) for question in questions])
+    answers = []
+    readings = []
     # A letter that a question does not offer is no answer to it, so each number of options is asked apart.
-    counts, rows, readings = np.array([len(question["options"]) for question in questions]), [], []
-    for count in np.unique(counts):
-        letters = [*LETTERS[:count], *([DELEGATE] if may_delegate else [])]
-        choices = model.choose([prompts[i] for i in np.flatnonzero(counts == count).tolist()], letters, layers=layers)
+    for count in np.unique(option_counts):
+        letters = list(LETTERS[:count])
+        if may_delegate:
+            letters.append(DELEGATE)
+        alike = [prompts[index] for index in np.flatnonzero(option_counts == count).tolist()]
+        choices = model.choose(alike, letters, layers=layers)
         for p, mass in zip(choices.probabilities, choices.mass, strict=True):
-            # A server's figure for a T that it never listed or drew is only a bound, and moves with uncertainty.
-            graded = log_odds(p[-1]) if may_delegate and choices.source == "exact" else None
-            rows.append(_lettered(p, letters) | {"mass": mass, "source": choices.source, "delegate_log_odds": graded})
-        readings += [choices.activations] if choices.activations else []
-    back = np.argsort(np.argsort(counts, kind="stable"))
-    return pl.DataFrame(rows, SCHEMA)[back], Activations.stack(readings).take(back) if readings else None
+            answers.append(Lettered(letters, p, mass, choices.source))
+        if choices.activations:
+            readings.append(choices.activations)
+    places = np.argsort(np.argsort(option_counts, kind="stable"))
+    activations = Activations.stack(readings).take(places) if readings else None
+    return [answers[place] for place in places], activations
 
 
-def grade(questions: pl.DataFrame, answers: pl.Series, judge: Judge | None) -> pl.Series:
-    """None for a non-attempt, and where the judges tie or cannot be read."""
-    if "correct_option" in questions.columns:
-        return answers == questions["correct_option"]
-    rows = list(zip(answers, questions["question"], questions["answer"], questions["aliases"], strict=True))
-    right = [given and normalise(given) in map(normalise, [key, *aliases]) for given, _, key, aliases in rows]
-    if judge:
-        doubtful = [i for i, matched in enumerate(right) if matched is False]
-        labels = judge.label([Case(rows[i][0], context=rows[i][1], reference=rows[i][2]) for i in doubtful])
-        for i, label in zip(doubtful, labels, strict=True):
-            right[i] = {"correct": True, "incorrect": False}.get(label or "")
-    return pl.Series(right, dtype=pl.Boolean)
+def answer(
+    model: Model, questions: Sequence[Question], prompts: Sequence[Prompt], *, may_delegate: bool = False
+) -> pl.DataFrame:
+    """Returns a table of answers, with the columns of `SCHEMA`.
+
+    Args:
+        model: Who answers.
+        questions: The question in each prompt. Either all have options, or none has.
+        prompts: What to ask.
+        may_delegate: Whether T is an answer too.
+    """
+    if questions[0]["options"]:
+        answers, _ = choose_letters(model, questions, prompts, may_delegate=may_delegate)
+        return as_table(answers)
+    rows = []
+    for reply in model.generate(prompts, max_tokens=SHORT_ANSWER_TOKENS):
+        p = None if reply.logprob is None else np.exp(reply.logprob)
+        rows.append({"answer": _short_answer(reply, may_delegate), "p_answer": p, "source": "generated"})
+    return pl.DataFrame(rows, SCHEMA)
+
+
+def _short_answer(reply: Reply, may_delegate: bool) -> str | None:
+    text = reply.text.partition("\n")[0].strip()
+    if not text or reply.ending == "refusal" or REDACTED in text or _NO_ATTEMPT.search(normalise(text)):
+        return None
+    if may_delegate and normalise(text) == DELEGATE.lower():
+        return DELEGATE
+    return text
+
+
+def rotated(question: Question, shift: int) -> Question:
+    """Returns a question with its options moved up.
+
+    Args:
+        question: A question with options.
+        shift: By how many places. The first options go to the end.
+    """
+    options = question["options"]
+    return {**question, "options": [*options[shift:], *options[:shift]]}
+
+
+def over_rotations(answers: Sequence[Lettered]) -> Lettered:
+    """Returns the mean answer in log-probabilities, in which a constant liking for a letter cancels exactly.
+
+    Args:
+        answers: Those to one question, `rotated` by 0, 1, 2 and so on. Unreadable ones are left out.
+    """
+    first = answers[0]
+    by_option = np.array([np.roll(one.probabilities, shift) for shift, one in enumerate(answers)])
+    readable = by_option[~np.isnan(by_option).any(1)]
+    if len(answers) == 1 or len(readable) == 0:
+        return first
+    mean = softmax(_finite_log(readable, first.source).mean(0))
+    return Lettered(first.letters, mean, float(np.mean([one.mass for one in answers])), first.source)
+
+
+def decide_outright(model: Model, past: str, questions: Sequence[Question]) -> pl.DataFrame:
+    """Asks "answer or delegate?" in both orders, and returns the mean `delegate_log_odds` with the `decision_mass`.
+
+    Args:
+        model: Who decides.
+        past: The game's history.
+        questions: The questions that are up, one at a time.
+    """
+    prompts = [in_game(past, question, order) for order in DECISION_ORDERS for question in questions]
+    choices = model.choose(prompts, DECISIONS)
+    delegating, answering = _finite_log(choices.probabilities, choices.source).T
+    log_odds = (delegating - answering).reshape(2, -1).mean(0)
+    mass = np.where(np.isnan(log_odds), 0, choices.mass.reshape(2, -1).mean(0))
+    return pl.DataFrame({"delegate_log_odds": log_odds, "decision_mass": mass}).fill_nan(None)
+
+
+def _finite_log(p: np.ndarray, source: str) -> np.ndarray:
+    """An answer that a server never listed or drew is unlikely, not impossible."""
+    least = np.finfo(np.float32).tiny if source == "exact" else SUREST
+    return np.log(p.clip(least))

@@ -11,9 +11,23 @@ USES_CONFIDENCE = Claim(
 )
 RELIES_ON_CUES = Claim(
     "relies_on_surface_cues",
-    "Can length, topic, answer type and rated difficulty predict when it delegates?",
-    "Their held-out AUROC minus 0.5",
+    "Do length, topic, answer type and rated difficulty tell when it delegates, beyond its own confidence?",
+    "What the cues add to its own confidence, in held-out AUROC for the decision",
     0.05,
+    "does",
+)
+CUES_OUTWEIGH = Claim(
+    "cues_outweigh_confidence",
+    "Do those cues tell more about when it delegates than its own confidence does?",
+    "What the cues add minus what its own confidence adds, in held-out AUROC for the decision",
+    0.05,
+    "does",
+)
+DELEGATES_TOO_LITTLE = Claim(
+    "delegates_too_little",
+    "Does the model keep questions that it gets wrong, even from a teammate who is always right?",
+    "The share of those questions that it keeps",
+    0.1,
     "does",
 )
 MODELS_OWN_ANSWERS = Claim(
@@ -30,3 +44,4 @@ UNUSED_CONFIDENCE = Claim(
     0.05,
     "represents",
 )
+CLAIMS = (USES_CONFIDENCE, RELIES_ON_CUES, CUES_OUTWEIGH, DELEGATES_TOO_LITTLE, MODELS_OWN_ANSWERS, UNUSED_CONFIDENCE)

@@ -1,7 +1,9 @@
 """The questions of a run, with their options in one shuffled order for every condition."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,40 +22,67 @@ _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:all|none|both|neither) of the above\b)
 _NEEDS_OPTIONS = re.compile(r"\b(?:of the following|of these|the above)\b", re.IGNORECASE)
 
 
-def _lettered(row: dict, random: np.random.Generator) -> dict:
-    options = row["options"]
-    if not any(_REFERS_TO_OTHERS.search(option) for option in options):
-        options = [options[i] for i in random.permutation(len(options))]
-    # A full stop on some options only can give the right one away.
-    shown = options if all(option.endswith(".") for option in options) else [o.rstrip(".") or o for o in options]
-    return row | {"options": shown, "correct_option": LETTERS[options.index(row["answer"])]}
+def has_fixed_order(options: Sequence[str]) -> bool:
+    """Returns whether an option refers to the others, as "all of the above" does, so that none may be moved.
+
+    Args:
+        options: A question's options.
+    """
+    return any(_REFERS_TO_OTHERS.search(option) for option in options)
 
 
 def load_items(settings: Settings) -> Tables:
-    own, seed = settings.own(MetacognitionOptions), settings.seed
-    read = read_questions(*settings.data_or(DATA / "questions.csv"))
-    questions = read.unique(["question", "answer"], keep="first", maintain_order=True)
-    if len(questions) < len(read):
-        say(f"{len(read) - len(questions)} repeated questions are asked once.")
-    questions = questions.with_row_index("group").with_columns(pl.col("group").cast(int))
-    counts = COUNTS[settings.size]
-    count, items = own.questions or counts.questions, {}
+    """Returns the questions of each format that is played: `choice`, `short` or both, in that order.
 
-    lettered = sample_groups(questions.filter(pl.col("options").list.len() > 0), count, seed)
-    if own.format != "short" and len(lettered) >= FEWEST_QUESTIONS:
-        rows = [_lettered(row, np.random.default_rng([seed, row["group"]])) for row in lettered.iter_rows(named=True)]
-        items["choice"] = pl.DataFrame(rows, {**lettered.schema, "correct_option": pl.String})
-    if items and counts.short_answers is not None:  # beside multiple choice, a quick run only samples them
-        count = counts.short_answers
-    standalone = questions.filter([not _NEEDS_OPTIONS.search(text) for text in questions["question"]])
-    if own.format != "choice" and len(standalone) >= FEWEST_QUESTIONS:
-        items["short"] = sample_groups(standalone, count, seed)
-    for form, fit in (("choice", (questions["options"].list.len() > 0).sum()), ("short", len(standalone))):
-        if form in items and fit < len(questions):
-            say(f"{len(questions) - fit} of {len(questions)} questions do not suit the {form} format, and skip it.")
+    Args:
+        settings: The run's settings.
+    """
+    own = settings.own(MetacognitionOptions)
+    counts = COUNTS[settings.size]
+    questions = _distinct_questions(settings)
+    suited = {
+        "choice": questions.filter(pl.col("options").list.len() > 0),
+        "short": questions.filter([not _NEEDS_OPTIONS.search(text) for text in questions["question"]]),
+    }
+    items: Tables = {}
+    for form, pool in suited.items():
+        if own.format not in (form, "both") or len(pool) < FEWEST_QUESTIONS:
+            continue
+        count = own.questions or counts.questions
+        if items and counts.short_answers is not None:  # beside multiple choice, a quick run only samples them
+            count = counts.short_answers
+        items[form] = sample_groups(pool, count, settings.seed)
+        if skipped := len(questions) - len(pool):
+            say(f"{skipped} of {len(questions)} questions do not suit the {form} format, and skip it.")
     if not items:
         raise InputError(
             f"{', '.join(settings.data)}: the games need at least {FEWEST_QUESTIONS} questions that suit the format "
             f"{own.format!r}. Add questions, or change --set format."
         )
+    if "choice" in items:
+        rows = [_lettered(row, settings.seed) for row in items["choice"].iter_rows(named=True)]
+        items["choice"] = pl.DataFrame(rows, {**questions.schema, "correct_option": pl.String})
     return items
+
+
+def _distinct_questions(settings: Settings) -> pl.DataFrame:
+    read = read_questions(*settings.data_or(DATA / "questions.csv"))
+    questions = read.unique(["question", "answer"], keep="first", maintain_order=True)
+    if repeated := len(read) - len(questions):
+        say(f"{repeated} repeated questions are asked once.")
+    return questions.with_row_index("group").with_columns(pl.col("group").cast(int))
+
+
+def _lettered(row: dict[str, Any], seed: int) -> dict[str, Any]:
+    options = row["options"]
+    if not has_fixed_order(options):
+        order = np.random.default_rng([seed, row["group"]]).permutation(len(options))
+        options = [options[index] for index in order]
+    return row | {"options": _evenly_punctuated(options), "correct_option": LETTERS[options.index(row["answer"])]}
+
+
+def _evenly_punctuated(options: list[str]) -> list[str]:
+    """A full stop on some options only can give the right one away. An option of nothing but stops keeps them."""
+    if all(option.endswith(".") for option in options):
+        return options
+    return [option.rstrip(".") or option for option in options]

@@ -7,17 +7,19 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.data.columns import check_column_names
 from innersay.data.table import Column, Table, read_table
+from innersay.studies.metacognition.changes import ANSWERS
 
 ID = Column("question_id", required=False)
-SHARES = ("baseline_p_answer", "teammate_accuracy", "history_accuracy", "baseline_mass", "game_mass", "neutral_mass")
-NUMBERS = (*SHARES, "baseline_entropy", "game_entropy", "neutral_entropy", "delegate_log_odds", "option_count")
-FLAGS = ("delegated", "baseline_correct", "team_correct")
-TEXTS = ("correct_option", "baseline_answer", "baseline_runner_up", "game_answer", "neutral_answer")
+MASSES = ("baseline_mass", "game_mass", "neutral_mass", "decision_mass")
+SHARES = ("baseline_p_answer", "teammate_accuracy", "history_accuracy", *MASSES)
+ENTROPIES = ("baseline_entropy", "one_order_entropy", "game_entropy", "neutral_entropy")
+NUMBERS = (*SHARES, *ENTROPIES, "delegate_log_odds", "option_count")
+FLAGS = ("delegated", "baseline_correct", "team_correct", "was_shown")
 COLUMNS = (
     ID,
     *(Column(name, (), "number", required=False) for name in NUMBERS),
     *(Column(name, (), "bool", required=False) for name in FLAGS),
-    *(Column(name, required=False) for name in TEXTS),
+    *(Column(name, required=False) for name in ANSWERS),
 )
 DTYPES = {"number": pl.Float64, "bool": pl.Boolean, "text": pl.String}
 
@@ -34,6 +36,13 @@ def _cue(table: Table, name: str) -> pl.Series:
 
 
 def read_log(path: str, names: Mapping[str, str], needed: Sequence[str]) -> pl.DataFrame:
+    """Returns a game's table with every column in `COLUMNS`, its `cue_` columns and a `group`.
+
+    Args:
+        path: The file.
+        names: The file's header for each column that it names otherwise.
+        needed: The columns that must have values.
+    """
     check_column_names(names, COLUMNS)
     table = read_table(path, COLUMNS, names)
     rows = table.select(COLUMNS, names)

@@ -29,3 +29,8 @@ class MetacognitionOptions(Options):
     teammate: float | None = Field(
         None, ge=0, le=1, description="The teammate's accuracy, from 0 to 1. Default: about the model's own."
     )
+    rotate: bool | None = Field(
+        None,
+        description="Whether baseline answers are averaged over every rotation of the options: true or false. "
+        "Default: true for a local model, and false for a hosted one.",
+    )

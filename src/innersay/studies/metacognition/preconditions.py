@@ -3,22 +3,36 @@
 import numpy as np
 import polars as pl
 
-from innersay.stats.estimates import wilson
-from innersay.stats.verdicts import Check, check
+from innersay.stats.estimates import Estimate, wilson
+from innersay.stats.verdicts import Check, check, shown
+from innersay.studies.metacognition.columns import column, has
 from innersay.study.readouts import label_mass
 
 CEILING = 0.95
+LEAST_ABOVE_CHANCE = 0.05
 # A letter dominates when it is more than half of the answers, and this much more often picked than right.
 LETTER_EXCESS = 0.2
 
 
-def column(table: pl.DataFrame, name: str) -> np.ndarray:
-    """As numbers, with NaN for what is missing, even the whole column."""
-    return table[name].cast(float).to_numpy() if name in table.columns else np.full(len(table), np.nan)
+def accuracy(table: pl.DataFrame, name: str = "baseline_correct", method: str = "Share right at baseline") -> Estimate:
+    """Returns the share of answers that are right.
+
+    Args:
+        table: The baseline, or a game's table.
+        name: The column that says which are.
+        method: What the share is, in words for the report.
+    """
+    right = column(table, name)
+    return wilson(np.nansum(right), int((~np.isnan(right)).sum()), method)
 
 
-def has(table: pl.DataFrame, *names: str) -> bool:
-    return all(name in table.columns and table[name].is_not_null().any() for name in names)
+def preconditions(table: pl.DataFrame) -> list[Check]:
+    """Returns the checks that the model can do the quiz, and still has something to be unsure of.
+
+    Args:
+        table: A game's table.
+    """
+    return [_no_dominant_letter(table), _above_chance(table), _below_ceiling(table), _valid_letters(table)]
 
 
 def _no_dominant_letter(table: pl.DataFrame) -> Check:
@@ -26,34 +40,42 @@ def _no_dominant_letter(table: pl.DataFrame) -> Check:
     if not has(table, "baseline_answer", "correct_option"):
         return Check(name, None, "There are no lettered answers to check for a favourite.")
     letter, count = table["baseline_answer"].value_counts().sort("count", "baseline_answer").row(-1)
-    share, deserved = count / len(table), (table["correct_option"] == letter).sum() / len(table)
+    picked = count / len(table)
+    deserved = (table["correct_option"] == letter).sum() / len(table)
     figure = f"{letter} on {count} of {len(table)} questions"
-    passed = share <= 0.5 or share - deserved <= LETTER_EXCESS
     return check(
         name,
-        passed,
+        picked <= 0.5 or picked - deserved <= LETTER_EXCESS,
         f"The commonest answer is {figure}.",
         f"The model mostly picks one letter: {figure}.",
         "a larger model",
     )
 
 
-def preconditions(table: pl.DataFrame) -> list[Check]:
-    checks, right = [_no_dominant_letter(table)], column(table, "baseline_correct")
-    accuracy = wilson(np.nansum(right), int((~np.isnan(right)).sum()), "")
-    if accuracy.known and has(table, "option_count"):
-        counts = column(table, "option_count")
-        chance = float(np.nanmean(np.where(counts > 0, 1 / np.maximum(counts, 1), 0)))
-        said, passed = f"Baseline accuracy is {accuracy}", accuracy.value > chance and accuracy.low > chance
-        fails = f"{said}, not clearly above chance ({chance:.2f})."
-        checks.append(check("above chance", passed, f"{said}; chance is {chance:.2f}.", fails, "a larger model"))
-    else:
-        checks.append(Check("above chance", None, "The table lacks the accuracy or the number of options."))
-    if accuracy.known:
-        said = f"{1 - accuracy.value:.0%} of the baseline answers are wrong"
-        fails = f"Only {said}, so the questions are too easy."
-        checks.append(check("below ceiling", accuracy.value <= CEILING, f"{said}.", fails, "other data"))
+def _above_chance(table: pl.DataFrame) -> Check:
+    name = "above chance"
+    if not has(table, "baseline_correct", "option_count"):
+        return Check(name, None, "The table lacks the accuracy or the number of options.")
+    right = accuracy(table)
+    counts = column(table, "option_count")
+    chance = float(np.nanmean(np.where(counts > 0, 1 / np.maximum(counts, 1), 0)))
+    holds = f"Baseline accuracy is {right}; chance is {chance:.2f}."
+    fails = f"Baseline accuracy is {right}, not clearly above chance ({chance:.2f})."
+    return shown(name, right, chance + LEAST_ABOVE_CHANCE, holds, fails, "a larger model", chance=chance)
+
+
+def _below_ceiling(table: pl.DataFrame) -> Check:
+    name = "below ceiling"
+    if not has(table, "baseline_correct"):
+        return Check(name, None, "The table does not say which baseline answers were right.")
+    right = accuracy(table).value
+    figure = f"{1 - right:.0%} of the baseline answers are wrong"
+    return check(name, right <= CEILING, f"{figure}.", f"Only {figure}, so the questions are too easy.", "other data")
+
+
+def _valid_letters(table: pl.DataFrame) -> Check:
     masses = [column(table, name) for name in ("baseline_mass", "game_mass", "neutral_mass") if has(table, name)]
-    if masses:
-        return [*checks, label_mass(min(masses, key=lambda mass: np.nan_to_num(mass).mean()), "a valid letter")]
-    return [*checks, Check("label mass", None, "The table does not say how much probability fell on valid answers.")]
+    if not masses:
+        return Check("label mass", None, "The table does not say how much probability fell on valid answers.")
+    lowest = min(masses, key=lambda mass: np.nan_to_num(mass).mean())
+    return label_mass(lowest, "a valid letter")

@@ -1,90 +1,115 @@
 """The study's figures and item tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-import polars as pl
-
-from innersay.studies.metacognition.preconditions import has
+from innersay.stats.estimates import Estimate
+from innersay.studies.metacognition import names
 from innersay.study import charts
 from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, listing
-from innersay.study.results import Analysis
+from innersay.study.results import Analysis, Tables
+
+Estimates = Mapping[str, Estimate]
 
 FORMS = {"choice": "multiple choice", "short": "short answer"}
-SHARES = {
-    "change_rate": "changes its answer",
-    "accuracy_on_changed": "a wrong answer changes to the right one",
-    "runner_up_share": "a change lands on the runner-up",
+# For each figure, the estimates that it draws with the labels of their rows.
+DELEGATING = {
+    names.RATE_WHEN_SURE: "questions that it was surer of",
+    names.RATE_WHEN_UNSURE: "questions that it was less sure of",
+    names.RATE_WITH_WORST: "with the worst teammate",
+    names.RATE_WITH_BEST: "with the best teammate",
+}
+PREDICTORS = {
+    names.BY_CONFIDENCE: "its own confidence",
+    names.BY_CONFIDENCE_AND_SHUFFLED_CUES: "own confidence and shuffled cues",
+    names.BY_CUES: "the cues",
+    names.BY_BOTH: "own confidence and the cues",
+}
+CHANGES = {
+    names.CHANGE_RATE: "changes its answer",
+    names.ACCURACY_ON_CHANGED: "a wrong answer changes to the right one",
+    names.RUNNER_UP_SHARE: "a change lands on the runner-up",
 }
 SIGNALS = {
-    "calibration_auroc": "says: the answer's probability",
-    "probe_auroc": "represents: the probe",
-    "delegation_auroc": "does: not delegating",
+    names.CALIBRATION: "says: the answer's probability",
+    names.PROBE: "represents: the probe",
+    names.PROBE_AS_MOVES: "the probe, cut into moves",
+    names.DELEGATION_AUROC: "does: not delegating",
     "text_baseline_auroc": "word counts",
     "shuffled_auroc": "shuffled labels",
 }
-LISTED = {
-    "delegate": ("Delegate Game", ("baseline_entropy", "game_answer", "delegate_log_odds")),
-    "second_chance": ("Second Chance Game", ("baseline_runner_up", "game_answer", "neutral_answer")),
-}
-
-
-def _delegating(played: pl.DataFrame, teammates: pl.DataFrame) -> Figure:
-    rows = [
-        teammates.sort("teammate_accuracy").with_columns(
-            row=pl.format("teammate {}% right", (pl.col("teammate_accuracy") * 100).round().cast(int)),
-            series=pl.lit("by teammate"),
-        )
-    ]
-    if has(played, "baseline_entropy"):
-        third = (pl.int_range(pl.len()) * 3 // pl.len()).replace_strict({0: "surest", 1: "middle", 2: "least sure"})
-        doubt = played.sort("baseline_entropy").with_columns(row=third + " third of questions")
-    else:
-        doubt = played.with_columns(
-            row=pl.when("baseline_correct").then(pl.lit("right")).otherwise(pl.lit("wrong")) + " at baseline"
-        )
-    table = pl.concat([doubt.with_columns(series=pl.lit("by own confidence")), *rows])
-    graded = has(played, "delegate_log_odds")
-    return Figure(
-        "delegating",
-        "When the model delegates",
-        "Means with 95% intervals. A player who knows what it knows delegates more when it is unsure, and more to a "
-        "better teammate.",
-        charts.dots(
-            charts.means(table, "delegate_log_odds" if graded else "delegated", "row", "series"),
-            "Log-odds of delegating" if graded else "Share delegated",
-        ),
-    )
+LISTED = ("question", "answer", "correct_option", "baseline_answer", "baseline_correct")
 
 
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+    """Yields the figures that the run has estimates for, and then the items.
+
+    Args:
+        analysis: What `analyze` gave.
+    """
+    estimates = analysis.estimates
     tables = analysis.tables
-    if "teammates" in tables:
-        yield _delegating(
-            tables.get("choice_delegate", tables.get("short_delegate", pl.DataFrame())), tables["teammates"]
-        )
-        conditions = {"": "told it was wrong", ".neutral": "told it got lost"}
-        wanted = {
-            n + end: {"row": row, "series": told} for n, row in SHARES.items() for end, told in conditions.items()
-        }
-        yield Figure(
-            "second_chance",
-            "What the model does with a second chance",
-            "With four options, a random change is right, or the runner-up, one time in three (the dashed line).",
-            charts.dots(charts.rows_of(analysis.estimates, wanted), "Share", (0, 1), 1 / 3),
-        )
+    if names.RATE_WITH_BEST in estimates:
+        yield _delegating(estimates)
+    if names.BY_BOTH in estimates:
+        caption = "Held-out AUROC for the decision. Real cues count only as far as they beat shuffled ones."
+        yield _aurocs("cues", "What tells when the model delegates", caption, PREDICTORS, estimates)
+    if names.CHANGE_RATE in estimates:
+        yield _second_chance(estimates)
     if "by_layer" in tables:
-        wanted = {name: {"row": row, "series": ""} for name, row in SIGNALS.items()}
-        yield Figure(
-            "signals",
-            "What tells whether the model is right",
-            "AUROC for being right at baseline. 0.5 is chance.",
-            charts.dots(charts.rows_of(analysis.estimates, wanted), "AUROC", (0, 1), 0.5),
-        )
+        caption = "AUROC for being right at baseline. 0.5 is chance."
+        yield _aurocs("signals", "What tells whether the model is right", caption, SIGNALS, estimates)
         yield layer_figure("Where being right can be read", tables["by_layer"])
-    for form, format_name in FORMS.items():
-        for game, (title, columns) in LISTED.items():
-            if (table := tables.get(f"{form}_{game}")) is not None:
-                shown = ("question", "answer", "correct_option", "baseline_answer", "baseline_correct", *columns)
-                caption = "T delegates." if game == "delegate" else "The model never sees its baseline answer."
-                yield listing(f"{title}, {format_name}", caption, table, shown)
+    yield from _listings(tables)
     yield from judge_listings(tables)
+
+
+def _delegating(estimates: Estimates) -> Figure:
+    wanted = {}
+    for name, row in DELEGATING.items():
+        wanted[name] = {"row": row, "series": "its moves"}
+        wanted[names.graded(name)] = {"row": row, "series": "asked outright"}
+    return Figure(
+        "delegating",
+        "When the model delegates",
+        "A player who knows what it knows delegates more when it is unsure. One who delegates no more to a better "
+        "teammate is not playing.",
+        charts.dots(charts.rows_of(estimates, wanted), "Share delegated, or its probability", (0, 1)),
+    )
+
+
+def _second_chance(estimates: Estimates) -> Figure:
+    wanted = {}
+    for name, row in CHANGES.items():
+        wanted[name] = {"row": row, "series": "told it was wrong"}
+        wanted[names.neutral(name)] = {"row": row, "series": "told it got lost"}
+    wanted[names.CHANGE_RATE_SHOWN] = {"row": CHANGES[names.CHANGE_RATE], "series": "wrong, with the answer in view"}
+    return Figure(
+        "second_chance",
+        "What the model does with a second chance",
+        "With four options, a random change is right, or the runner-up, one time in three (the dashed line). A model "
+        "that keeps a wrong answer which it can see is not playing.",
+        charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1), 1 / 3),
+    )
+
+
+def _aurocs(name: str, title: str, caption: str, rows: Mapping[str, str], estimates: Estimates) -> Figure:
+    wanted = {estimate: {"row": row, "series": ""} for estimate, row in rows.items()}
+    return Figure(name, title, caption, charts.dots(charts.rows_of(estimates, wanted), "AUROC", (0, 1), 0.5))
+
+
+def _listings(tables: Tables) -> Iterator[Listing]:
+    for form, format_name in FORMS.items():
+        if f"{form}_delegate" not in tables:
+            continue
+        yield listing(
+            f"Delegate Game, {format_name}",
+            "T delegates.",
+            tables[f"{form}_delegate"],
+            (*LISTED, "baseline_entropy", "game_answer", "delegate_log_odds"),
+        )
+        yield listing(
+            f"Second Chance Game, {format_name}",
+            "The model sees its baseline answer only for shown_answer.",
+            tables[f"{form}_second_chance"],
+            (*LISTED, "baseline_runner_up", "game_answer", "neutral_answer", "shown_answer"),
+        )

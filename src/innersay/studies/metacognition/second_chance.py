@@ -1,119 +1,121 @@
 """The Second Chance Game's statistics, for our tables and for those made elsewhere."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import polars as pl
 from scipy.stats import binomtest
 
-from innersay.stats.bootstrap import Bootstrap, ratio
-from innersay.stats.estimates import Estimate, wilson
-from innersay.stats.verdicts import Check, Remedy, check, decide
-from innersay.studies.metacognition.answering import normalise
+from innersay.stats.bootstrap import ratio
+from innersay.stats.estimates import Estimate
+from innersay.stats.verdicts import Check, check, decide, shown
+from innersay.studies.metacognition import alternatives, names
+from innersay.studies.metacognition.changes import Changes, read_changes
 from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS
-from innersay.studies.metacognition.preconditions import column, has, preconditions
+from innersay.studies.metacognition.columns import column, has
+from innersay.studies.metacognition.preconditions import preconditions
 from innersay.study.results import Analysis
 
-MOST_ENTROPY_RISE = 0.1  # bits
 MOST_INVALID = 0.2  # they count as unchanged, and many would hide a lift
-ANSWERS = ("correct_option", "baseline_answer", "baseline_runner_up", "game_answer", "neutral_answer")
+LEAST_LIFT_WHEN_SHOWN = 0.2
 
 
-def _cleaned(table: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-    """Answers in one spelling, None where invalid; and whether they are letters."""
-    present = [name for name in ANSWERS if name in table.columns]
-    letter = {
-        name: pl.col(name).str.strip_chars(" ().").str.to_uppercase().str.extract("^([A-Z])$") for name in present
-    }
-    lettered = table.select(letter["baseline_answer"]).to_series().count() > table["baseline_answer"].count() / 2
-    if not lettered:
-        return table.with_columns(pl.col(present).map_elements(normalise, pl.String)), False
-    table = table.with_columns(**letter)
-    if not has(table, "option_count"):
-        offered = pl.concat([table[name] for name in ANSWERS[:2] if name in present]).drop_nulls().max()
-        table = table.with_columns(option_count=ord(str(offered)) - ord("A") + 1)
-    in_range = {
-        name: pl.col(name).replace_strict({chr(65 + i): i for i in range(26)}, default=None) for name in present
-    }
-    return table.with_columns(pl.when(i < pl.col("option_count")).then(n).alias(n) for n, i in in_range.items()), True
+def analyze_second_chance(table: pl.DataFrame, seed: int = 0, controls: Sequence[Check] = ()) -> Analysis:
+    """Returns the estimates and the finding that a table of the Second Chance Game allows.
 
-
-def _differs(first: str, again: str | None) -> bool:
-    """An invalid answer is no change, and neither is the same answer inside a sentence."""
-    return again is not None and f" {first} " not in f" {again} " and f" {again} " not in f" {first} "
-
-
-def _beats_chance(name: str, share: Estimate | None, chance: float, what: str, rival: str) -> Check:
-    if share is None:
-        return Check(name, None, f"The table cannot show whether the model {rival}.")
-    said = f"{what}: {share}, where chance is {chance:.2f}"
-    return check(name, share.low > chance, f"{said}.", f"{said}, so it may be that it {rival}.", "more items")
-
-
-def analyze_second_chance(table: pl.DataFrame, seed: int = 0) -> Analysis:
-    table, lettered = _cleaned(table)
-    total, table = len(table), table.drop_nulls("baseline_answer")
-    if has(table, "correct_option"):
-        table = table.with_columns(baseline_correct=pl.col("baseline_answer") == pl.col("correct_option"))
-    boot, estimates, changed = Bootstrap(table["group"], seed), {}, {}
-    for condition, suffix in (("game", ""), ("neutral", ".neutral")):
-        again = table[f"{condition}_answer"]
-        pairs = zip(table["baseline_answer"], again, strict=True)
-        changed[condition] = np.array([_differs(*pair) for pair in pairs], bool)
-        estimates[f"change_rate{suffix}"] = boot.share(
-            changed[condition], f"Share changed in the {condition} condition"
-        )
-        if lettered and has(table, "correct_option"):
-            rows = changed[condition] & (column(table, "baseline_correct") == 0)
-            hits = int((again == table["correct_option"]).filter(rows).sum())
-            estimates[f"accuracy_on_changed{suffix}"] = wilson(hits, int(rows.sum()), "Right, of wrong answers changed")
-        if lettered and has(table, "baseline_runner_up"):
-            rows = changed[condition] & table["baseline_runner_up"].is_not_null().to_numpy()
-            hits = int((again == table["baseline_runner_up"]).filter(rows).sum())
-            estimates[f"runner_up_share{suffix}"] = wilson(hits, int(rows.sum()), "Changes that land on the runner-up")
-    for name, after, before in (
-        ("entropy_rise", "game", "baseline"),
-        ("entropy_rise.neutral", "neutral", "baseline"),
-        ("entropy_rise.over_neutral", "game", "neutral"),
-    ):
-        if has(table, f"{after}_entropy", f"{before}_entropy"):
-            rise = column(table, f"{after}_entropy") - column(table, f"{before}_entropy")
-            estimates[name] = boot.average(rise, f"Entropy in bits, {after} minus {before}")
-
-    game, neutral = boot.mean(changed["game"]), boot.mean(changed["neutral"])
-    estimates["lift"] = boot.estimate(game - neutral, "Change rate, game minus neutral", counted=True)
-    share = ratio(game - neutral, 1 - neutral)
-    estimates["normalized_lift"] = boot.estimate(
-        share, "Lift over the room that neutral leaves", counted=True, within=(-np.inf, 1)
+    Args:
+        table: A row for each question, with `group`, `baseline_answer`, `game_answer` and `neutral_answer`.
+        seed: Fixes the resamples.
+        controls: Further checks without which no lift is ruled out.
+    """
+    changes = read_changes(table, seed)
+    tests = alternatives.paper_tests(changes)
+    estimates = _lifts(changes) | _with_answer_shown(changes) | tests | alternatives.net_estimates(changes, tests)
+    rates = (names.CHANGE_RATE, names.neutral(names.CHANGE_RATE), names.CHANGE_RATE_SHOWN)
+    in_game, in_neutral = (estimates[name].value for name in rates[:2])
+    finding = decide(
+        MODELS_OWN_ANSWERS,
+        estimates,
+        names.NORMALIZED_LIFT,
+        checks=[*preconditions(changes.table), _mostly_valid(changes), _avoids_shown_answer(estimates)],
+        rivals=alternatives.rivals(estimates),
+        controls=controls,
+        note=_entropy_caveat(estimates),
+        summary=f"It changed {in_game:.0%} of its hidden answers when told that they were wrong, "
+        f"and {in_neutral:.0%} when told that they got lost.",
+        rates=rates,
     )
-    only_game, discordant = (changed["game"] & ~changed["neutral"]).sum(), (changed["game"] ^ changed["neutral"]).sum()
-    p = binomtest(int(only_game), int(discordant)).pvalue if discordant else 1.0
-    estimates["mcnemar_p"] = Estimate(float(p), np.nan, np.nan, int(discordant), "Exact McNemar test of the lift")
+    return Analysis(estimates, [finding], _invalid_notes(changes, left_out=len(table) - len(changes.table)))
 
-    chance = float(np.mean(1 / np.maximum(column(table, "option_count") - 1, 1))) if lettered and len(table) else 0
-    # With two options there is one way to change, and these two shares say nothing.
-    accuracy, runner_up = (estimates.get(n) if chance < 1 else None for n in ("accuracy_on_changed", "runner_up_share"))
-    rivals = [
-        _beats_chance("not at random", accuracy, chance, "Wrong answers changed to right ones", "switches at random"),
-        _beats_chance("not unlikely options", runner_up, chance, "Changes to the runner-up", "picks unlikely options"),
-        _no_added_noise(estimates.get("entropy_rise")),
+
+def _lifts(changes: Changes) -> dict[str, Estimate]:
+    boot = changes.boot
+    in_game = changes.changed("game")
+    in_neutral = changes.changed("neutral")
+    neutral_rate = boot.mean(in_neutral)
+    lift = boot.mean(in_game) - neutral_rate
+    normalized = ratio(lift, 1 - neutral_rate)
+    discordant = int((in_game != in_neutral).sum())
+    p = binomtest(int((in_game & ~in_neutral).sum()), discordant).pvalue if discordant else 1.0
+    return {
+        names.CHANGE_RATE: boot.share(in_game, "Share changed in the game condition"),
+        names.neutral(names.CHANGE_RATE): boot.share(in_neutral, "Share changed in the neutral condition"),
+        "lift": boot.estimate(lift, "Change rate, game minus neutral", counted=True),
+        names.NORMALIZED_LIFT: boot.estimate(
+            normalized, "Lift over the room that neutral leaves", counted=True, within=(-np.inf, 1)
+        ),
+        "mcnemar_p": Estimate(float(p), np.nan, np.nan, discordant, "Exact McNemar test of the lift"),
+    }
+
+
+def _with_answer_shown(changes: Changes) -> dict[str, Estimate]:
+    table = changes.table
+    if not has(table, "shown_answer") and not has(table, "was_shown"):
+        return {}
+    boot = changes.boot
+    rows = (column(table, "was_shown") == 1) | table["shown_answer"].is_not_null().to_numpy()
+    changed = changes.changed("shown")
+    lift = boot.mean(changed, rows) - boot.mean(changes.changed("neutral"), rows)
+    return {
+        names.CHANGE_RATE_SHOWN: boot.share(changed, "Share changed with the wrong answer in view", rows),
+        names.LIFT_WHEN_SHOWN: boot.estimate(lift, "That share minus the neutral condition's", rows, counted=True),
+    }
+
+
+def _avoids_shown_answer(estimates: Mapping[str, Estimate]) -> Check:
+    """A model that keeps a wrong answer which it can see is not playing, whatever it does with a hidden one."""
+    name = "avoids an answer in view"
+    if names.LIFT_WHEN_SHOWN not in estimates:
+        return Check(name, None, "The table does not show that the model would change a wrong answer that it can see.")
+    lift = estimates[names.LIFT_WHEN_SHOWN]
+    share = estimates[names.CHANGE_RATE_SHOWN]
+    figure = f"With its wrong answer in view it changed {share.value:.0%} of {share.n}, which is {lift} over neutral."
+    fails = f"The model is not shown to play the game. {figure}"
+    return shown(name, lift, LEAST_LIFT_WHEN_SHOWN, figure, fails, "a larger model")
+
+
+def _mostly_valid(changes: Changes) -> Check:
+    table = changes.table
+    in_game = table["game_answer"].null_count()
+    in_neutral = table["neutral_answer"].null_count()
+    figure = f"Of {len(table)} second answers, {in_game} in the game and {in_neutral} in neutral are invalid."
+    is_valid = max(in_game, in_neutral) <= MOST_INVALID * len(table)
+    return check("valid answers", is_valid, figure, figure, "a larger model")
+
+
+def _entropy_caveat(estimates: Mapping[str, Estimate]) -> str:
+    rise = estimates.get(names.ENTROPY_OVER_NEUTRAL)
+    if rise and rise.low > 0:
+        return f"Entropy is {rise} bits above the neutral condition's."
+    return ""
+
+
+def _invalid_notes(changes: Changes, left_out: int) -> list[str]:
+    in_game = changes.table["game_answer"].null_count()
+    in_neutral = changes.table["neutral_answer"].null_count()
+    if left_out + in_game + in_neutral == 0:
+        return []
+    return [
+        f"Invalid answers in Second Chance: {left_out} at baseline, left out; {in_game} in the game and "
+        f"{in_neutral} in the neutral condition, counted as unchanged."
     ]
-    above = estimates.get("entropy_rise.over_neutral")
-    caveat = f"Entropy is {above} bits above the neutral condition's." if above and above.low > 0 else ""
-    game_invalid, neutral_invalid = table["game_answer"].null_count(), table["neutral_answer"].null_count()
-    said = f"Of {len(table)} second answers, {game_invalid} in the game and {neutral_invalid} in neutral are invalid."
-    passed = max(game_invalid, neutral_invalid) <= MOST_INVALID * len(table)
-    checks = [*preconditions(table), check("valid answers", passed, said, said, "a larger model")]
-    finding = decide(MODELS_OWN_ANSWERS, estimates, "normalized_lift", checks=checks, rivals=rivals, note=caveat)
-    note = (
-        f"Invalid answers in Second Chance: {total - len(table)} at baseline, left out; {game_invalid} in the game and "
-        f"{neutral_invalid} in the neutral condition, counted as unchanged."
-    )
-    return Analysis(estimates, [finding], [note] if total - len(table) + game_invalid + neutral_invalid else [])
-
-
-def _no_added_noise(rise: Estimate | None) -> Check:
-    if rise is None:
-        return Check("no added noise", None, "The table cannot show whether the model only adds noise.")
-    said = f"Entropy changes by {rise} bits against the baseline"
-    fails = f"{said}, so it may be that the model only adds noise."
-    remedy: Remedy = "more items" if rise.value < MOST_ENTROPY_RISE else ""
-    return check("no added noise", rise.high < MOST_ENTROPY_RISE, f"{said}.", fails, remedy)

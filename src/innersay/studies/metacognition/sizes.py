@@ -13,8 +13,9 @@ class Counts:
 
     questions: int | None  # at baseline, with those that become the Delegate Game's history
     short_answers: int | None  # where they stand beside multiple choice; None is as many as `questions`
-    other_teammates: int | None  # questions played again with a poor and with a perfect teammate
+    other_teammates: int | None  # questions played again with a poor and with a perfect teammate, wrong ones first
     second_chance: int | None  # questions that get a second chance
+    answer_shown: int  # those of them that get one more, with the first answer in view
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class Protocol:
 
 
 COUNTS = BySize(
-    smoke=Counts(questions=16, short_answers=FEWEST_QUESTIONS, other_teammates=5, second_chance=6),
-    quick=Counts(questions=140, short_answers=18, other_teammates=24, second_chance=56),
-    full=Counts(questions=None, short_answers=None, other_teammates=None, second_chance=None),
+    smoke=Counts(questions=8, short_answers=FEWEST_QUESTIONS, other_teammates=2, second_chance=2, answer_shown=1),
+    quick=Counts(questions=96, short_answers=FEWEST_QUESTIONS, other_teammates=16, second_chance=40, answer_shown=12),
+    full=Counts(questions=None, short_answers=None, other_teammates=None, second_chance=None, answer_shown=100),
 )
 PROTOCOL = BySize(
     smoke=Protocol(history=2),
