@@ -4,6 +4,7 @@ import copy
 import json
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +17,11 @@ from safetensors import SafetensorError
 
 from innersay.common import progress
 from innersay.common.errors import InputError
-from innersay.models.local.hub import fetch, folder_digest
+from innersay.models.local.hub import fetch, folder_digest, hub_options, unchanged
 
 DTYPES = ("float32", "bfloat16", "float16")
+# Causal language models with a vision tower, which transformers lists only as image-text-to-text models.
+_LISTED_WITH_VISION = ("mistral3",)
 # A configuration may name a repository as its attention or experts, which transformers would fetch and run.
 _HUB_KERNEL = re.compile(r'_implementation\w*": (?:"[^"]*|\{[^}]*)/')
 
@@ -37,6 +40,7 @@ class Checkpoint:
         dtype: The name of the type in which they are to be loaded.
         stop_tokens: The tokens with which it ends a text.
         trusted: Whether code in the repository may run.
+        in_folder: Whether the source is a folder.
     """
 
     name: str
@@ -48,13 +52,14 @@ class Checkpoint:
     dtype: str
     stop_tokens: tuple[int, ...]
     trusted: bool
+    in_folder: bool
 
     @cached_property
     def parameters(self) -> int:
         """How many parameters the model has."""
         with torch.device("meta"):  # shapes alone, so no weights are loaded
             config = copy.deepcopy(self.config)
-            module = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=self.trusted)
+            module = _auto_class(config).from_config(config, trust_remote_code=self.trusted)
             return module.num_parameters()
 
     @property
@@ -78,6 +83,12 @@ class Checkpoint:
         """The most tokens that the model takes, where its configuration says."""
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)
 
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Returns a context in which to read the files. It raises an InputError if they are of another revision."""
+        if not self.in_folder:
+            return nullcontext()  # a commit never changes
+        return unchanged(f"model {self.name}", self.revision, lambda: folder_digest(Path(self.source)))
+
 
 def choose_hardware(device: str | None, dtype: str | None) -> tuple[str, str]:
     """Returns the device and the dtype to use, and refuses any that are not to be had.
@@ -94,7 +105,7 @@ def choose_hardware(device: str | None, dtype: str | None) -> tuple[str, str]:
     if not dtype:
         dtype = _default_dtype(device)
     if dtype not in DTYPES:
-        raise InputError(f"The dtype {dtype} is unknown. Give --dtype one of: {', '.join(DTYPES)}.")
+        raise InputError(f"The dtype {dtype} is unknown. Give --dtype one of: {', '.join(DTYPES)}, auto.")
     return device, dtype
 
 
@@ -151,7 +162,7 @@ def _loading_options(source: str, revision: str, trusted: bool = False) -> dict[
     """Returns the arguments for `from_pretrained`, which hold a hub model to its commit."""
     options: dict[str, Any] = {"trust_remote_code": trusted}
     if not Path(source).is_dir():
-        options["revision"] = revision
+        options |= hub_options(source, revision)
     return options
 
 
@@ -179,8 +190,11 @@ def open_checkpoint(name: str, device: str | None, dtype: str | None, trusted: b
         raise InputError(f"{name} is a {config.model_type} model. Name a causal language model.")
     if len(tokenizer) < config.get_text_config().vocab_size / 2:  # transformers makes an empty one without a word
         raise InputError(f"{name} has no tokenizer of its own. Save the base model's tokenizer into that folder.")
+    if config.model_type in _LISTED_WITH_VISION and not tokenizer.chat_template:
+        _take_processors_template(name, tokenizer)
     stop_tokens = _stop_tokens(source, revision, config, tokenizer)
-    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted)
+    in_folder = Path(source).is_dir()
+    return Checkpoint(name, source, revision, config, tokenizer, device, dtype, stop_tokens, trusted, in_folder)
 
 
 def _source_and_revision(name: str, folder: Path) -> tuple[str, str]:
@@ -197,7 +211,22 @@ def _names_hub_kernel(config_file: Path) -> bool:
     return _HUB_KERNEL.search(normalised) is not None
 
 
+def _take_processors_template(name: str, tokenizer: Any) -> None:
+    """A model with vision may keep its chat template in a file that only its processor reads."""
+    with suppress(InputError):  # a base model has no such file
+        file = fetch(name, "chat_template.json", "model")
+        tokenizer.chat_template = json.loads(file.read_bytes())["chat_template"]
+
+
+def _auto_class(config: Any) -> Any:
+    if config.model_type in _LISTED_WITH_VISION:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def _is_causal_language_model(config: Any, trusted: bool) -> bool:
+    if config.model_type in _LISTED_WITH_VISION:
+        return True
     brings_own_class = trusted and "AutoModelForCausalLM" in getattr(config, "auto_map", ())
     has_class = brings_own_class or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     return has_class and not config.is_encoder_decoder
@@ -213,21 +242,30 @@ def _stop_tokens(source: str, revision: str, config: Any, tokenizer: Any) -> tup
     return tuple(sorted({*named, tokenizer.eos_token_id} - {None}))
 
 
+@torch.inference_mode(False)  # weights made in a caller's inference mode would never give a gradient
 def load_weights(checkpoint: Checkpoint) -> Any:
     """Returns the transformers model, with its weights on the checkpoint's device.
 
     Args:
         checkpoint: The model to load.
     """
+    with checkpoint.unchanged():
+        return _read_weights(checkpoint)
+
+
+def _read_weights(checkpoint: Checkpoint) -> Any:
     progress.say(f"Loading {checkpoint.name} on {checkpoint.device} in {checkpoint.dtype}")
     on_every_gpu = checkpoint.device == "cuda"  # with no number, accelerate may spread the model over all of them
+    options = _loading_options(checkpoint.source, checkpoint.revision, checkpoint.trusted)
+    if options.get("local_files_only"):  # transformers would still ask the hub whether this is an adapter
+        options["adapter_kwargs"] = {"local_files_only": True}
     try:
-        module, report = transformers.AutoModelForCausalLM.from_pretrained(
+        module, report = _auto_class(checkpoint.config).from_pretrained(
             checkpoint.source,
             dtype=getattr(torch, checkpoint.dtype),
             device_map="auto" if on_every_gpu else checkpoint.device,
             output_loading_info=True,
-            **_loading_options(checkpoint.source, checkpoint.revision, checkpoint.trusted),
+            **options,
         )
     except torch.OutOfMemoryError as error:
         raise InputError(f"{checkpoint.name} does not fit on {checkpoint.device}. Try --dtype bfloat16.") from error

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 
 from innersay.models.local.adapters import Adapter
 from innersay.models.local.checkpoint import load_weights, open_checkpoint
+from innersay.models.local.dtypes import fastest_dtype
 from innersay.models.local.engine import Engine
 from innersay.models.local.jobs import IndexedResult, Job
 
@@ -49,6 +50,7 @@ class Parcel:
         paths = sorted(path for path in folder.iterdir() if path.suffix in SENT_SUFFIXES and path.is_file())
         pieces = []
         for path in paths:
+            pieces.append(Piece(path.name, ray.put(b"")))  # an empty file counts in the digest too
             with path.open("rb") as file:
                 while content := file.read(BYTES_A_PIECE):
                     pieces.append(Piece(path.name, ray.put(content)))
@@ -74,17 +76,28 @@ class Worker:
         torch.set_num_threads(threads)
         self._scratch = tempfile.TemporaryDirectory(prefix="innersay-")
 
-    def load(self, source: str | Parcel, device: str, dtype: str, trusted: bool) -> None:
+    def load(self, source: str | Parcel, revision: str, device: str, dtype: str, trusted: bool) -> None:
         """Loads the model.
 
         Args:
             source: A hub name, a folder on this worker's machine, or the model's files.
+            revision: The revision under which the results will be cached. Files of any other are refused.
             device: Where the weights go.
             dtype: The name of the type in which they are loaded.
             trusted: Whether code in the repository may run.
         """
-        name = source if isinstance(source, str) else str(self._unpacked(source))
-        self._engine = Engine(load_weights(open_checkpoint(name, device, dtype, trusted)))
+        checkpoint = replace(open_checkpoint(self._name_of(source), device, dtype, trusted), revision=revision)
+        self._engine = Engine(load_weights(checkpoint))
+
+    def fastest_dtype(self, source: str | Parcel, device: str, trusted: bool) -> str:
+        """Returns the name of the type that `--dtype auto` takes on this worker's hardware. It needs no `load`.
+
+        Args:
+            source: As for `load`.
+            device: Where the weights would go.
+            trusted: Whether code in the repository may run.
+        """
+        return fastest_dtype(open_checkpoint(self._name_of(source), device, None, trusted))
 
     def run(self, jobs: Sequence[Job], sent: SentAdapter | None) -> tuple[list[IndexedResult], int]:
         """Returns each job's index and result, in any order, and how many tokens of prompts were computed.
@@ -103,6 +116,9 @@ class Worker:
     def close(self) -> None:
         """Deletes the files that the worker was sent."""
         self._scratch.cleanup()
+
+    def _name_of(self, source: str | Parcel) -> str:
+        return source if isinstance(source, str) else str(self._unpacked(source))
 
     def _unpacked(self, parcel: Parcel) -> Path:
         import ray
