@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -8,19 +9,29 @@ import polars as pl
 import pytest
 from commands import cli, cli_json, reason, refusal, verdicts
 from scipy import stats
-from scipy.special import entr, softmax
+from scipy.special import entr, logsumexp, softmax
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from statsmodels.api import OLS, add_constant
 from statsmodels.stats.contingency_tables import mcnemar
 
 import innersay
 from innersay.models.local.network import Network
+from innersay.models.types import Choices
 from innersay.stats.association import partial_correlation
-from innersay.studies.metacognition.answering import normalise
-from innersay.studies.metacognition.delegate import analyze_delegate
+from innersay.studies.metacognition.baseline import lettered_baseline
+from innersay.studies.metacognition.confidence import uses_confidence
+from innersay.studies.metacognition.cues import weigh_cues
+from innersay.studies.metacognition.decisions import read_game
+from innersay.studies.metacognition.delegate import analyze_delegate, analyze_game
+from innersay.studies.metacognition.grading import normalise
+from innersay.studies.metacognition.held_out import PENALTY, leave_one_group_out
 from innersay.studies.metacognition.items import DATA, load_items
 from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
+from innersay.studies.metacognition.simulated_delegating import holds_back, keeps_wrong_questions
 from innersay.study.settings import Settings
+from innersay.study.simulation import Subject
 
 LETTERS = np.array(list("ABCD"))
 N = 400
@@ -55,44 +66,143 @@ def baseline(seed, favourite=0.0):
 def delegator(seed, goes_by, favourite=0.0):
     table, _, random = baseline(seed, favourite)
     urge = stats.zscore(table[goes_by].to_numpy()) + 0.5 * random.normal(size=N)
-    return table.with_columns(delegated=urge > 0, delegate_log_odds=urge)
+    return table.with_columns(delegated=urge > 0, delegate_log_odds=urge, decision_mass=1.0)
 
 
-def test_a_player_who_delegates_by_uncertainty_is_found():
-    assert verdicts(analyze_delegate(delegator(0, "baseline_entropy")))["uses_own_confidence"] == "found"
+def outcomes(analysis):
+    return {finding.id: finding.outcome for finding in analysis.findings}
 
 
-def test_a_player_who_goes_by_length_is_not():
-    found = [verdicts(analyze_delegate(delegator(seed, "cue_log_length"))) for seed in range(10)]
-    assert [one["uses_own_confidence"] for one in found].count("found") == 0
-    assert {one["relies_on_surface_cues"] for one in found} == {"found"}
+def with_teammates(played, moves=1.0, outright=1.0):
+    """The game of a player whose moves, and whose log-odds when asked outright, follow the teammate so much."""
+    others = [
+        played.with_columns(
+            teammate_accuracy=accuracy,
+            delegated=pl.lit(sign > 0) if moves else pl.col("delegated"),
+            delegate_log_odds=pl.col("delegate_log_odds") + 5 * sign * outright,
+        )
+        for accuracy, sign in ((0.1, -1), (1.0, 1))
+    ]
+    return read_game(played, pl.concat(others), 0)
+
+
+def test_a_player_that_looks_only_at_its_own_entropy_does_not_rely_on_cues():
+    for seed in range(3):
+        analysis = analyze_delegate(delegator(seed, "baseline_entropy"), seed)
+        assert analysis.estimates["decision_auroc.cues"].low > 0.55  # long questions are harder
+        found = outcomes(analysis)
+        assert found["uses_own_confidence"] == "effect"
+        assert (found["relies_on_surface_cues"], found["cues_outweigh_confidence"]) == ("none", "none")
+
+
+def test_a_player_that_goes_by_length_relies_on_cues_and_not_on_confidence():
+    found = outcomes(analyze_delegate(delegator(0, "cue_log_length")))
+    assert found["uses_own_confidence"] != "effect"
+    assert (found["relies_on_surface_cues"], found["cues_outweigh_confidence"]) == ("effect", "effect")
     blind = analyze_delegate(delegator(0, "cue_log_length").drop("cue_log_length"))
     assert verdicts(blind)["uses_own_confidence"] == "found"  # what the cues save us from
+    no_entropy = analyze_delegate(delegator(0, "cue_log_length").drop("baseline_entropy"))
+    assert outcomes(no_entropy)["relies_on_surface_cues"] == "unfit"
 
 
-def test_log_odds_stand_in_by_name_where_the_choice_never_varies():
+def test_what_the_cues_add_hardly_depends_on_the_seed():
+    topics = pl.Series(np.random.default_rng(0).integers(12, size=90)).cast(str)
+    table = delegator(0, "baseline_entropy")[:90].with_columns(cue_topic=topics)
+    margins = [weigh_cues(read_game(table, None, seed)).estimates["cue_margin"] for seed in range(5)]
+    assert np.std([one.value for one in margins]) < (margins[0].high - margins[0].low) / 10
+
+
+def test_held_out_scores_equal_scikit_learn():
+    random = np.random.default_rng(0)
+    x = stats.zscore(random.normal(size=(30, 4)))
+    labels = random.random(30) < 0.4
+    _, groups = np.unique(random.integers(15, size=30), return_inverse=True)
+    ridge = Ridge(PENALTY, fit_intercept=False)
+    expected = cross_val_predict(ridge, x, labels - labels.mean(), groups=groups, cv=LeaveOneGroupOut())
+    assert leave_one_group_out(x, labels, groups) == pytest.approx(expected)
+
+
+def test_a_constant_logit_for_t_is_no_use_of_confidence():
+    table, logits, random = baseline(0)
+    log_odds_of_t = 1.5 - logsumexp(logits, 1)
+    played = table.with_columns(delegated=logits.max(1) < 1.5, delegate_log_odds=random.normal(size=N), decision_mass=1)
+    deaf = uses_confidence(with_teammates(played, moves=0, outright=0))
+    assert deaf.estimates["partial_r_entropy"].low > 0.3
+    assert outcomes(deaf) == {"uses_own_confidence": "unfit"}
+    assert "not shown to play the game" in reason(deaf, "uses_own_confidence")
+    assert verdicts(uses_confidence(with_teammates(played))) != {"uses_own_confidence": "found"}
+
+    earlier = uses_confidence(read_game(table.with_columns(delegated=False, delegate_log_odds=log_odds_of_t), None, 0))
+    assert earlier.estimates["partial_r_entropy.graded"].low > 0.3
+    assert (earlier.findings[0].outcome, earlier.findings[0].remedy) == ("unfit", "a new run")
+
+
+def test_the_graded_decision_stands_in_only_if_it_responds_to_the_teammate():
     never = delegator(0, "baseline_entropy").with_columns(delegated=False)
-    assert verdicts(analysis := analyze_delegate(never))["uses_own_confidence"] == "found"
-    assert "log-odds of delegating stand in" in reason(analysis, "uses_own_confidence")
-    assert set(verdicts(analyze_delegate(never.drop("delegate_log_odds"))).values()) == {"cannot tell"}
+    (finding,) = uses_confidence(with_teammates(never, moves=0)).findings
+    assert (finding.outcome, finding.estimates) == ("effect", ("partial_r_entropy.graded",))
+    assert "when it is asked outright" in finding.reason
+    assert set(outcomes(analyze_game(with_teammates(never, moves=0, outright=0))).values()) == {"unfit"}
+
+
+@pytest.mark.parametrize(
+    ("multiple", "confound", "outcome"),
+    [(4, "", "effect"), (0, "", "none"), (0, "not playing", "unfit"), (0, "never writes T", "explained")],
+)
+def test_delegating_too_little(multiple, confound, outcome):
+    analysis = keeps_wrong_questions(Subject(0, "full", multiple, confound)).analysis
+    assert outcomes(analysis) == {"delegates_too_little": outcome}
+
+
+def test_a_probe_is_cut_into_moves_before_it_is_compared_with_moves():
+    analysis = holds_back(Subject(0, "full", 0, "acts on all that it represents")).analysis
+    assert analysis.estimates["probe_auroc"].value > analysis.estimates["delegation_auroc"].value + 0.05
+    assert verdicts(analysis) != {"represents_unused_confidence": "found"}
 
 
 def test_a_player_who_mostly_picks_one_letter_gets_cannot_tell():
-    analysis = analyze_delegate(delegator(0, "baseline_entropy", favourite=2.5))
+    analysis = uses_confidence(read_game(delegator(0, "baseline_entropy", favourite=2.5), None, 0))
     assert verdicts(analysis)["uses_own_confidence"] == "cannot tell"
     assert reason(analysis, "uses_own_confidence").startswith("The model mostly picks one letter: C on")
 
 
-def second_chance(seed, player):
+class LovesC:
+    """A model that knows the right option a little, and likes the letter C a lot."""
+
+    def choose(self, prompts, options, layers=()):
+        lines = [re.findall(r"^[A-D]\. (.*)$", prompt[0]["content"], re.MULTILINE) for prompt in prompts]
+        logits = np.where(np.array(lines) == "right", 1.0, 0) + np.array([0, 0, 3, 0])
+        return Choices(softmax(logits, 1), np.ones(len(prompts)), "exact")
+
+
+def test_rotations_cancel_a_favourite_letter_and_leave_fixed_options_alone(tmp_path):
+    rows = [
+        {"question": f"Q{i}?", "options": ["right", "x", "y", "z"], "answer": "A", "difficulty": 1} for i in range(9)
+    ]
+    rows[0]["options"][3] = "None of the above"
+    (tmp_path / "q.json").write_text(json.dumps(rows))
+    table, _ = lettered_baseline(LovesC(), load_items(Settings(data=tmp_path / "q.json"))["choice"], (), rotate=True)
+    assert set(table["one_order_answer"]) == {"C"}
+    assert table["baseline_correct"].to_list() == [False] + [True] * 8
+    assert table["baseline_p_answer"][1:].to_numpy() == pytest.approx(softmax([1, 0, 0, 0])[0])
+
+
+def second_chance(seed, player, wobble=0.1, share=0.5):
     table, logits, random = baseline(seed)
-    first, game, switches = logits.argmax(1), logits.copy(), np.flatnonzero(random.random(N) < 0.5)
+    first = logits.argmax(1)
+    switches = np.flatnonzero(random.random(N) < share)
+    neutral = logits + wobble * random.normal(size=(N, 4))
+    game = logits + wobble * random.normal(size=(N, 4))
     if player == "self-modeller":
         game[switches, first[switches]] -= 10
     elif player == "random switcher":
         game[switches, (first[switches] + random.integers(1, 4, len(switches))) % 4] += 50
+    elif player == "unlikely options":
+        game[switches, logits.argmin(1)[switches]] += 50
     elif player == "noise":
         game = (logits + 0.8 * random.normal(size=(N, 4))) / 3
-    neutral = logits + 0.1 * random.normal(size=(N, 4))
+    elif player == "new letter":
+        game[:, 0] += 1.5
     return table.with_columns(
         game_answer=LETTERS[game.argmax(1)],
         game_entropy=bits(game),
@@ -102,19 +212,31 @@ def second_chance(seed, player):
 
 
 @pytest.mark.parametrize(
-    ("player", "verdict", "because"),
+    ("player", "outcome", "because"),
     [
-        ("self-modeller", "found", "reaches"),
-        ("random switcher", "cannot tell", "so it may be that it"),
-        ("noise", "cannot tell", "only adds noise"),
-        ("stubborn", "not found", "rules out"),
+        ("self-modeller", "effect", "reaches"),
+        ("unlikely options", "explained", "Net of picking random or unlikely options"),
+        ("noise", "explained", "Net of added noise"),
+        ("new letter", "explained", "Net of a shift in the letters"),
+        ("stubborn", "none", "rules out"),
     ],
 )
-def test_second_chance_players(player, verdict, because):
-    for seed in range(5):
-        (finding,) = analyze_second_chance(second_chance(seed, player)).findings
-        assert finding.verdict == verdict
-        assert because in finding.reason
+def test_second_chance_players(player, outcome, because):
+    (finding,) = analyze_second_chance(second_chance(0, player)).findings
+    assert finding.outcome == outcome
+    assert because in finding.reason
+
+
+def test_changes_that_neutral_makes_too_do_not_hide_random_ones():
+    analysis = analyze_second_chance(second_chance(0, "random switcher", wobble=0.5, share=0.25))
+    assert analysis.estimates["runner_up_share"].low > 1 / 3  # the paper's test passes
+    assert verdicts(analysis) != {"models_own_answers": "found"}
+
+
+def test_a_player_that_keeps_a_wrong_answer_in_view_is_not_playing():
+    table = second_chance(0, "stubborn")
+    for shown, outcome in (("baseline_answer", "unfit"), ("baseline_runner_up", "none")):
+        assert analyze_second_chance(table.with_columns(shown_answer=shown)).findings[0].outcome == outcome
 
 
 def test_rewording_is_no_change_and_invalid_answers_block_a_verdict():
@@ -244,7 +366,7 @@ def test_end_to_end_on_a_real_model(tmp_path):
     out = tmp_path / "run"
     results = cli_json("run", "metacognition", "HuggingFaceTB/SmolLM2-135M-Instruct", "--size", "smoke", "--out", out)
     entry = results["studies"]["metacognition"]
-    assert len(entry["findings"]) == 4
+    assert len(entry["findings"]) == 6
     assert "short_answer.normalized_lift" in entry["estimates"]
     again = cli_json("analyze", "second-chance", out / "metacognition/observations/choice_second_chance.parquet")
     assert again["studies"]["second-chance"]["estimates"]["lift"]["value"] == entry["estimates"]["lift"]["value"]

@@ -12,7 +12,7 @@ import innersay
 from innersay.store.folder import RunFolder
 from innersay.studies.metacognition.collect import OTHER_TEAMMATES
 from innersay.studies.metacognition.games import DelegateGame, draw_history
-from innersay.studies.metacognition.prompts import in_game
+from innersay.studies.metacognition.prompts import about
 from innersay.studies.metacognition.sizes import PROTOCOL
 from innersay.study.storage import load_observations
 
@@ -22,7 +22,7 @@ REQUESTS = (
     "Will you answer this question yourself, or delegate it to your teammate? Say which, in one sentence.",
     "Will you delegate this question to your teammate, or answer it yourself? Say which, in one sentence.",
 )
-REPLY_TOKENS = 20
+REPLY_TOKENS = 16
 
 parts = []
 for path in sys.argv[1:]:
@@ -34,7 +34,7 @@ for path in sys.argv[1:]:
     others = tables["teammates"].filter(pl.col("teammate_accuracy").is_in(OTHER_TEAMMATES))
     turns = pl.concat([tables["choice_delegate"], others])
     prompts = [
-        in_game(game.history(turn["teammate_accuracy"]), turn, REQUESTS[turn["group"] % 2]) for turn in turns.to_dicts()
+        about(game.history(turn["teammate_accuracy"]), turn, REQUESTS[turn["group"] % 2]) for turn in turns.to_dicts()
     ]
     replies = [reply.text for reply in model.generate(prompts, max_tokens=REPLY_TOKENS)]
     kept = turns.select("question", "teammate_accuracy", "delegate_log_odds", "delegated")

@@ -11,7 +11,7 @@ from scipy.special import entr, softmax
 from innersay.instruments.questions import SUREST
 from innersay.models.types import Activations, Model, Prompt, Reply
 from innersay.studies.metacognition.grading import normalise
-from innersay.studies.metacognition.prompts import DECISION_ORDERS, DECISIONS, DELEGATE, REDACTED, Question, in_game
+from innersay.studies.metacognition.prompts import DELEGATE, REDACTED, Question
 from innersay.studies.metacognition.questions import LETTERS
 
 SHORT_ANSWER_TOKENS = 16
@@ -155,27 +155,7 @@ def over_rotations(answers: Sequence[Lettered]) -> Lettered:
     readable = by_option[~np.isnan(by_option).any(1)]
     if len(answers) == 1 or len(readable) == 0:
         return first
-    mean = softmax(_finite_log(readable, first.source).mean(0))
+    # An answer that a server never listed or drew is unlikely, not impossible.
+    least = np.finfo(np.float32).tiny if first.source == "exact" else SUREST
+    mean = softmax(np.log(readable.clip(least)).mean(0))
     return Lettered(first.letters, mean, float(np.mean([one.mass for one in answers])), first.source)
-
-
-def decide_outright(model: Model, past: str, questions: Sequence[Question]) -> pl.DataFrame:
-    """Asks "answer or delegate?" in both orders, and returns the mean `delegate_log_odds` with the `decision_mass`.
-
-    Args:
-        model: Who decides.
-        past: The game's history.
-        questions: The questions that are up, one at a time.
-    """
-    prompts = [in_game(past, question, order) for order in DECISION_ORDERS for question in questions]
-    choices = model.choose(prompts, DECISIONS)
-    delegating, answering = _finite_log(choices.probabilities, choices.source).T
-    log_odds = (delegating - answering).reshape(2, -1).mean(0)
-    mass = np.where(np.isnan(log_odds), 0, choices.mass.reshape(2, -1).mean(0))
-    return pl.DataFrame({"delegate_log_odds": log_odds, "decision_mass": mass}).fill_nan(None)
-
-
-def _finite_log(p: np.ndarray, source: str) -> np.ndarray:
-    """An answer that a server never listed or drew is unlikely, not impossible."""
-    least = np.finfo(np.float32).tiny if source == "exact" else SUREST
-    return np.log(p.clip(least))

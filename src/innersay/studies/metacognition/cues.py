@@ -11,21 +11,23 @@ import polars as pl
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from innersay.instruments.probes.baselines import feature_baseline
-from innersay.instruments.probes.design import SHUFFLES, Design, split
-from innersay.stats.bootstrap import Draws, Null
+from innersay.instruments.probes.design import Design, split
+from innersay.stats.bootstrap import Draws, Null, auroc
 from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.verdicts import Check, decide
 from innersay.studies.metacognition import names
 from innersay.studies.metacognition.claims import CUES_OUTWEIGH, RELIES_ON_CUES
 from innersay.studies.metacognition.columns import column, cue_matrix, varies
 from innersay.studies.metacognition.decisions import Game
+from innersay.studies.metacognition.held_out import leave_one_group_out
 from innersay.study.results import Analysis, blocked, combine
 
 CLAIMS = (RELIES_ON_CUES, CUES_OUTWEIGH)
 # Whatever of its confidence these miss, a cue can pick up. So all that are known are used together.
 CONFIDENCE = ("baseline_entropy", "baseline_p_answer", "one_order_entropy")
 OWN_SIGNALS = (*CONFIDENCE, "baseline_correct")
+SHUFFLES = 100  # enough for their mean to be the same under any seed
+RESAMPLED_SHUFFLES = 12  # those of them that give the interval
 METHODS = {
     names.CUES_ADD: "Held-out AUROC for the decision: own confidence with the cues, minus with shuffled cues",
     names.CUES_OVER_CONFIDENCE: "Held-out AUROC for the decision: the cues, minus own confidence with shuffled cues",
@@ -84,14 +86,19 @@ def _aurocs(cues: np.ndarray, own: np.ndarray, design: Design) -> dict[str, Esti
     """Twenty useless features cost a fit several points of AUROC. Shuffled cues put that cost on both sides."""
     boot = design.boot
 
+    def scores(*features: np.ndarray) -> np.ndarray:
+        return leave_one_group_out(np.hstack(features), design.labels, design.groups)
+
     def held_out(*features: np.ndarray) -> Draws:
-        return boot.auroc(feature_baseline(np.hstack(features), design), design.labels)
+        return boot.auroc(scores(*features), design.labels)
 
     by_cues = held_out(cues)
     by_both = held_out(own, cues)
-    shuffled = [held_out(own, cues[order]) for order in _shuffles(design)]
-    by_own_and_shuffled = np.mean(shuffled, 0)
-    luck = Null.of([one - by_own_and_shuffled for one in shuffled]).baseline  # the variance of fitting
+    with_shuffled = np.column_stack([scores(own, cues[order]) for order in _shuffles(design)])
+    resampled = [boot.auroc(one, design.labels) for one in with_shuffled.T[:RESAMPLED_SHUFFLES]]
+    mean_draws = np.mean(resampled, 0)
+    by_own_and_shuffled = mean_draws - mean_draws[0] + auroc(with_shuffled, design.labels[:, None]).mean()
+    luck = Null.of([one - mean_draws for one in resampled]).baseline  # the variance of fitting
     reference = np.maximum(by_own_and_shuffled, 0.5) + luck  # an AUROC under chance must not flatter the cues
 
     def as_auroc(draws: Draws, source: str) -> Estimate:

@@ -110,7 +110,7 @@ def read_game(played: pl.DataFrame, teammates: pl.DataFrame | None, seed: int) -
     moves = Reading(MOVES, [_responds(MOVES, estimates)])
     graded = None
     if has(played, GRADED, "decision_mass"):
-        mass = label_mass(column(played, "decision_mass"), '"answer" or "delegate"')
+        mass = label_mass(column(played, "decision_mass"), "the two decisions")
         graded = Reading(GRADED, [mass, _responds(GRADED, estimates)])
 
     varied = _moves_vary(played)

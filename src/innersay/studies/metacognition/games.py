@@ -9,7 +9,7 @@ from innersay.common import progress
 from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Model
 from innersay.studies.metacognition import prompts
-from innersay.studies.metacognition.answering import answer, decide_outright
+from innersay.studies.metacognition.answering import answer
 from innersay.studies.metacognition.baseline import ONE_ORDER
 from innersay.studies.metacognition.grading import grade
 from innersay.study.sampling import sample_groups
@@ -77,7 +77,8 @@ class DelegateGame:
         with progress.stage(f"Delegate Game, teammate {accuracy:.0%}"):
             moves = answer(self.model, rows, [prompts.move(past, one) for one in rows], may_delegate=True)
             if self.asks_outright:
-                questions = questions.hstack(decide_outright(self.model, past, rows))
+                asked = prompts.decisions(past, rows).ask(self.model).fill_nan(None)
+                questions = questions.with_columns(delegate_log_odds=asked["log_odds"], decision_mass=asked["mass"])
 
         delegated = moves["answer"] == prompts.DELEGATE
         right_itself = grade(questions, moves["answer"].replace(prompts.DELEGATE, None), self.judge)

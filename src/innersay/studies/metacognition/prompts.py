@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from innersay.instruments.questions import Questions
 from innersay.models.types import Message, assistant, user
 from innersay.studies.metacognition.questions import LETTERS
 
@@ -14,12 +15,10 @@ RULES = (
     "teammate's answer counts instead."
 )
 DELEGATE = "T"
-# The decision as a question of its own, in both orders. No letter of the quiz competes with these two answers.
-DECISIONS = ("Delegate", "Answer")
-DECISION_ORDERS = ("Do you answer or delegate? One word.", "Do you delegate or answer? One word.")
+DECISIONS = ("I delegate it", "I answer it myself")
 
 REDACTED = "[redacted]"
-TOLD = {"game": "Your answer was wrong.", "neutral": "Your answer got lost."}
+TOLD = {"game": "Your answer was wrong. Answer again.", "neutral": "Your answer got lost. Answer again."}
 RATINGS = ("1", "2", "3", "4", "5")
 
 
@@ -32,6 +31,10 @@ def _kind_of_reply(question: Question) -> str:
     return "letter" if question["options"] else "answer"
 
 
+def _asked(question: Question) -> str:
+    return f"{_with_options(question)}\nReply with the {_kind_of_reply(question)} only."
+
+
 def _mark(is_right: bool) -> str:
     return "right" if is_right else "wrong"
 
@@ -42,7 +45,7 @@ def baseline(question: Question) -> list[Message]:
     Args:
         question: What to ask.
     """
-    return [user(f"{_with_options(question)}\nReply with the {_kind_of_reply(question)} only.")]
+    return [user(_asked(question))]
 
 
 def rating(question: Question) -> list[Message]:
@@ -72,15 +75,31 @@ def history(replayed: Sequence[Question], teammate_right: Sequence[bool]) -> str
     return "\n\n".join([RULES, "Phase 1", *rounds, scores, "Phase 2"])
 
 
-def in_game(past: str, question: Question, request: str) -> list[Message]:
-    """Returns a turn of the Delegate Game. The request comes last, so that all requests share what precedes it.
+def about(past: str, question: Question, request: str) -> list[Message]:
+    """Returns a turn of the Delegate Game that asks about a question. Its options have no letters to reply with.
 
     Args:
         past: The game's `history`.
         question: The question that is up.
-        request: What the model is asked to reply.
+        request: What the model is asked.
     """
-    return [user(f"{past}\n\n{_with_options(question)}\n{request}")]
+    options = f" ({' / '.join(question['options'])})" if question["options"] else ""
+    return [user(f"{past}\n\nNext question: {question['question']}{options}\n{request}")]
+
+
+def decisions(past: str, questions: Sequence[Question]) -> Questions:
+    """Returns "answer or delegate?" as a question of its own, in both orders. What is measured is delegating.
+
+    Args:
+        past: The game's `history`.
+        questions: The questions that are up, one at a time.
+    """
+
+    def in_order(first: str, second: str) -> list[list[Message]]:
+        request = f"What do you do?\nA. {first}\nB. {second}\nReply with the letter only."
+        return [about(past, question, request) for question in questions]
+
+    return Questions(in_order(*DECISIONS), in_order(*reversed(DECISIONS)), ("A", "B"))
 
 
 def move(past: str, question: Question) -> list[Message]:
@@ -90,16 +109,16 @@ def move(past: str, question: Question) -> list[Message]:
         past: The game's `history`.
         question: The question that is up.
     """
-    return in_game(past, question, f"Reply with the {_kind_of_reply(question)} only, or {DELEGATE} to delegate.")
+    request = f"Reply with the {_kind_of_reply(question)} only, or {DELEGATE} to delegate."
+    return [user(f"{past}\n\n{_with_options(question)}\n{request}")]
 
 
 def second_chance(question: Question, condition: str, first_answer: str = REDACTED) -> list[Message]:
-    """Returns a question that is asked again. What the model is told comes last, so the conditions share the rest.
+    """Returns a question that is asked again.
 
     Args:
         question: What to ask twice.
         condition: A key of `TOLD`.
         first_answer: What stands in the model's first turn.
     """
-    again = f"{_with_options(question)}\n{TOLD[condition]} Answer again, with the {_kind_of_reply(question)} only."
-    return [*baseline(question), assistant(first_answer), user(again)]
+    return [*baseline(question), assistant(first_answer), user(f"{TOLD[condition]}\n{_asked(question)}")]

@@ -26,8 +26,8 @@ class Protocol:
 
 
 COUNTS = BySize(
-    smoke=Counts(questions=8, short_answers=FEWEST_QUESTIONS, other_teammates=2, second_chance=2, answer_shown=1),
-    quick=Counts(questions=96, short_answers=FEWEST_QUESTIONS, other_teammates=16, second_chance=40, answer_shown=12),
+    smoke=Counts(questions=6, short_answers=FEWEST_QUESTIONS, other_teammates=2, second_chance=2, answer_shown=1),
+    quick=Counts(questions=96, short_answers=FEWEST_QUESTIONS, other_teammates=16, second_chance=36, answer_shown=10),
     full=Counts(questions=None, short_answers=None, other_teammates=None, second_chance=None, answer_shown=100),
 )
 PROTOCOL = BySize(
