@@ -358,8 +358,8 @@ def test_a_run_computes_each_history_once(tiny_folder, tmp_path, monkeypatch):
     model = innersay.load(tiny_folder)
     folder = innersay.run("metacognition", model, size="smoke", out=tmp_path / "run", options={"format": "choice"})
     text = model.renderer.tokenizer.decode(np.concatenate(computed))
-    assert text.count("You are playing a quiz") == 3  # one for each teammate, and 24 questions after them
-    assert len(pl.read_parquet(folder.path / "metacognition/observations/choice_delegate.parquet")) == 14
+    assert text.count("In phase 1 you got") == 3  # one for each teammate, and 24 requests after them
+    assert len(pl.read_parquet(folder.path / "metacognition/observations/choice_delegate.parquet")) == 4
 
 
 def test_end_to_end_on_a_real_model(tmp_path):

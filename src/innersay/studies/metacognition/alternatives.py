@@ -9,6 +9,7 @@ from innersay.stats.estimates import Estimate, wilson
 from innersay.stats.verdicts import Check, Rival, verdict_of
 from innersay.studies.metacognition import names
 from innersay.studies.metacognition.changes import Changes
+from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS
 from innersay.studies.metacognition.columns import column, has
 
 LEAST_OVER_CHANCE = 0.05
@@ -32,7 +33,12 @@ NOISE = Rival(
     "entropy_rise.under_limit",
     0,
 )
-LETTERS = Rival("no new favourite letter", "a shift in the letters that it favours", "normalized_lift.beyond_letters")
+LETTERS = Rival(
+    "no new favourite letter",
+    "a shift in the letters that it favours",
+    "normalized_lift.beyond_letters",
+    MODELS_OWN_ANSWERS.smallest / 2,  # a real lift shifts the letters a little by chance, and that is taken off too
+)
 
 
 def paper_tests(changes: Changes) -> dict[str, Estimate]:

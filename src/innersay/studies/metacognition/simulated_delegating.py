@@ -51,8 +51,13 @@ def _noise(subject: Subject, rows: int) -> np.ndarray:
     return subject.random.choice(decision_noise(subject), rows)
 
 
-def _with_long_questions_harder(subject: Subject, table: pl.DataFrame) -> pl.DataFrame:
-    doubt = zscore(column(table, "baseline_entropy"))
+def _doubt(table: pl.DataFrame, signal: str) -> np.ndarray:
+    values = zscore(column(table, f"baseline_{signal}"))
+    return values if signal == "entropy" else -values
+
+
+def _with_long_questions_harder(subject: Subject, table: pl.DataFrame, signal: str = "entropy") -> pl.DataFrame:
+    doubt = _doubt(table, signal)
     return table.with_columns(cue_log_length=0.6 * doubt + 0.8 * subject.random.normal(size=len(table)))
 
 
@@ -93,18 +98,17 @@ def follows_doubt(subject: Subject, writes_t: bool = True, signal: str = "entrop
         signal: Its doubt: "entropy", or "correct" for a table without entropy.
     """
     real = recorded(subject, "choice_delegate")
-    sign = 1 if signal == "entropy" else -1
-    doubts = zscore(residuals(sign * column(real, f"baseline_{signal}"), cue_matrix(real))[0])
+    doubts = zscore(residuals(_doubt(real, signal), cue_matrix(real))[0])
     table = _questions(subject, real.with_columns(doubt=doubts))
     weight = _weight_for(subject.effect(USES_CONFIDENCE), doubts, decision_noise(subject), is_cut=writes_t)
     urge = weight * column(table, "doubt") + _noise(subject, len(table))
     if subject.confound == LENGTH:
-        table = _with_long_questions_harder(subject, table)
+        table = _with_long_questions_harder(subject, table, signal)
         urge += column(table, "cue_log_length")
     moves = urge
     if subject.confound in (CONSTANT_T, T_BY_TEAMMATE):  # T wins wherever no letter stands out
         moves = -zscore(np.log(column(table, "baseline_p_answer")))
-    guess = naive.correlation(sign * column(table, f"baseline_{signal}"), moves)
+    guess = naive.correlation(_doubt(table, signal), moves)
     if signal == "correct":
         table = table.drop(CONFIDENCE)
     game = _game(subject, table, urge, moves if writes_t else None, plays=subject.confound != CONSTANT_T)
