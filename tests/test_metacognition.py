@@ -73,6 +73,11 @@ def outcomes(analysis):
     return {finding.id: finding.outcome for finding in analysis.findings}
 
 
+@pytest.fixture
+def graded_agrees(monkeypatch):
+    monkeypatch.setattr("innersay.studies.metacognition.decisions.GRADED_AGREEMENT", 0.9)
+
+
 def with_teammates(played, moves=1.0, outright=1.0):
     """The game of a player whose moves, and whose log-odds when asked outright, follow the teammate so much."""
     others = [
@@ -122,7 +127,7 @@ def test_held_out_scores_equal_scikit_learn():
     assert leave_one_group_out(x, labels, groups) == pytest.approx(expected)
 
 
-def test_a_constant_logit_for_t_is_no_use_of_confidence():
+def test_a_constant_logit_for_t_is_no_use_of_confidence(graded_agrees):
     table, logits, random = baseline(0)
     log_odds_of_t = 1.5 - logsumexp(logits, 1)
     played = table.with_columns(delegated=logits.max(1) < 1.5, delegate_log_odds=random.normal(size=N), decision_mass=1)
@@ -137,7 +142,7 @@ def test_a_constant_logit_for_t_is_no_use_of_confidence():
     assert (earlier.findings[0].outcome, earlier.findings[0].remedy) == ("unfit", "a new run")
 
 
-def test_the_graded_decision_stands_in_only_if_it_responds_to_the_teammate():
+def test_the_graded_decision_stands_in_only_if_it_responds_to_the_teammate(graded_agrees):
     never = delegator(0, "baseline_entropy").with_columns(delegated=False)
     (finding,) = uses_confidence(with_teammates(never, moves=0)).findings
     assert (finding.outcome, finding.estimates) == ("effect", ("partial_r_entropy.graded",))
@@ -145,11 +150,20 @@ def test_the_graded_decision_stands_in_only_if_it_responds_to_the_teammate():
     assert set(outcomes(analyze_game(with_teammates(never, moves=0, outright=0))).values()) == {"unfit"}
 
 
+@pytest.mark.parametrize("agreement", [None, 0.79])
+def test_a_graded_decision_that_is_not_shown_to_agree_with_replies_decides_nothing(agreement, monkeypatch):
+    monkeypatch.setattr("innersay.studies.metacognition.decisions.GRADED_AGREEMENT", agreement)
+    never = delegator(0, "baseline_entropy").with_columns(delegated=False)
+    assert set(outcomes(analyze_game(with_teammates(never, moves=0))).values()) == {"unfit"}
+    unrelated = delegator(0, "baseline_entropy").with_columns(delegate_log_odds=pl.int_range(N) % 2)
+    assert verdicts(uses_confidence(with_teammates(unrelated))) == {"uses_own_confidence": "cannot tell"}
+
+
 @pytest.mark.parametrize(
     ("multiple", "confound", "outcome"),
     [(4, "", "effect"), (0, "", "none"), (0, "not playing", "unfit"), (0, "never writes T", "explained")],
 )
-def test_delegating_too_little(multiple, confound, outcome):
+def test_delegating_too_little(multiple, confound, outcome, graded_agrees):
     analysis = keeps_wrong_questions(Subject(0, "full", multiple, confound)).analysis
     assert outcomes(analysis) == {"delegates_too_little": outcome}
 

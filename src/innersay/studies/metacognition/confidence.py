@@ -8,11 +8,11 @@ import polars as pl
 from innersay.stats.association import partial_correlation, residuals
 from innersay.stats.bootstrap import Bootstrap, ratio
 from innersay.stats.estimates import Estimate
-from innersay.stats.verdicts import Check, Rival, decide
+from innersay.stats.verdicts import Check, Rival, decide, shown
 from innersay.studies.metacognition import names
 from innersay.studies.metacognition.claims import USES_CONFIDENCE
 from innersay.studies.metacognition.columns import column, cue_matrix, has, varies
-from innersay.studies.metacognition.decisions import GRADED, MOVES, Game, rate
+from innersay.studies.metacognition.decisions import GRADED, MOVES, Game, graded_may_decide, rate
 from innersay.study.results import Analysis, blocked
 
 NO_SIGNAL = Check(
@@ -54,7 +54,7 @@ def uses_confidence(game: Game) -> Analysis:
         estimates,
         reading.name(names.partial_r(signal)),
         checks=game.checks if cues.size else [*game.checks, NO_CUES],
-        rivals=[] if reading.is_graded else [_competition(game, signal)],
+        rivals=[] if reading.is_graded else [_competition(game, signal, estimates)],
         note=game.note,
         summary=_summary(game, signal, estimates),
         rates=rates,
@@ -78,12 +78,17 @@ def _is_unsure(signal: str, doubt: np.ndarray) -> np.ndarray:
     return doubt > np.nanmedian(doubt)
 
 
-def _competition(game: Game, signal: str) -> Check | Rival:
+def _competition(game: Game, signal: str, estimates: Mapping[str, Estimate]) -> Check | Rival:
     """Even with a constant logit, T wins wherever no letter stands out. Asked outright, no letter competes."""
-    if game.graded and game.graded.holds:
-        explanation = "T's competition with the letters, when the model is asked outright"
-        return Rival(COMPETITION, explanation, names.graded(names.partial_r(signal)))
-    return Check(COMPETITION, None, "The moves cannot show whether T simply wins where no letter stands out.")
+    if not (game.graded and game.graded.holds):
+        return Check(COMPETITION, None, "The moves cannot show whether T simply wins where no letter stands out.")
+    outright = names.graded(names.partial_r(signal))
+    if graded_may_decide():
+        return Rival(COMPETITION, "T's competition with the letters, when the model is asked outright", outright)
+    # A readout that may not decide can still hold an effect back.
+    figure = f"Asked outright, the correlation is {estimates[outright]}"
+    fails = f"{figure}, so T may simply win where no letter stands out."
+    return shown(COMPETITION, estimates[outright], USES_CONFIDENCE.smallest, f"{figure}.", fails, "a larger model")
 
 
 def _summary(game: Game, signal: str, estimates: Mapping[str, Estimate]) -> str:

@@ -27,6 +27,14 @@ FEWEST_OF_EACH = 10  # the rarer move must occur this often for moves to be told
 LEAST_RESPONSE = {MOVES: 0.1, GRADED: 0.4}
 LEAST_TEAMMATE_RANGE = 0.5  # of accuracies, for that to be asked of it
 PLAYS = "responds to the teammate"
+# The graded decision's AUROC for real replies, from recipes/readouts/metacognition. None means that it is not measured.
+GRADED_AGREEMENT: float | None = None
+LEAST_AGREEMENT = 0.8
+
+
+def graded_may_decide() -> bool:
+    """Returns whether the graded decision agrees well enough with real replies to carry a verdict."""
+    return GRADED_AGREEMENT is not None and GRADED_AGREEMENT >= LEAST_AGREEMENT
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ class Game:
 
 
 def read_game(played: pl.DataFrame, teammates: pl.DataFrame | None, seed: int) -> Game:
-    """Returns a game with its checks made. The moves decide where they can, and else the graded decision.
+    """Returns a game with its checks made. The moves decide where they can, and else the graded decision if it may.
 
     Args:
         played: The game's table.
@@ -117,7 +125,7 @@ def read_game(played: pl.DataFrame, teammates: pl.DataFrame | None, seed: int) -
     deciding = moves
     checks = [*moves.checks, varied]
     note = ""
-    if not (moves.holds and varied.passed):
+    if graded_may_decide() and not (moves.holds and varied.passed):
         if graded and (graded.holds or _is_hopeless(checks)):
             deciding = graded
             obstacle = next(one for one in reversed(checks) if one.passed is False)

@@ -139,5 +139,10 @@ def _read_one(path: str | Path, names: Mapping[str, str] | None) -> list[dict[st
 
 
 def read_questions(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
-    """`answer` is the right option's text. A short-answer question has no options."""
+    """Returns the files' questions. `answer` is the right option's text, and a short-answer question has no options.
+
+    Args:
+        paths: The files, or names of data sets on the hub.
+        names: Their header for each column that they name otherwise.
+    """
     return pl.DataFrame([item for path in paths for item in _read_one(path, names)], SCHEMA)

@@ -11,6 +11,7 @@ from innersay.studies.metacognition.claims import (
     UNUSED_CONFIDENCE,
     USES_CONFIDENCE,
 )
+from innersay.studies.metacognition.decisions import graded_may_decide
 from innersay.studies.metacognition.simulated_second_chance import IMPOSTORS, changes_answers
 from innersay.study.simulation import Family
 
@@ -20,7 +21,7 @@ CUES = (RELIES_ON_CUES, CUES_OUTWEIGH)
 TOO_LITTLE = (DELEGATES_TOO_LITTLE,)
 UNUSED = (UNUSED_CONFIDENCE,)
 
-FAMILIES = (
+EVERY_FAMILY = (
     Family(
         USES,
         delegating.follows_doubt,
@@ -44,3 +45,4 @@ FAMILIES = (
     Family(UNUSED, delegating.holds_back, dict.fromkeys((delegating.LENGTH, delegating.ACTS_ON_ALL), UNUSED)),
     Family(UNUSED, partial(delegating.holds_back, writes_t=False), {delegating.NOT_PLAYING: UNUSED}, OUTRIGHT),
 )
+FAMILIES = tuple(family for family in EVERY_FAMILY if family.variant != OUTRIGHT or graded_may_decide())

@@ -9,7 +9,7 @@ from innersay.stats.verdicts import Check, Rival, decide
 from innersay.studies.metacognition import names
 from innersay.studies.metacognition.claims import DELEGATES_TOO_LITTLE
 from innersay.studies.metacognition.columns import column, has
-from innersay.studies.metacognition.decisions import MOVES, Game, Reading
+from innersay.studies.metacognition.decisions import MOVES, Game, Reading, graded_may_decide
 from innersay.studies.metacognition.preconditions import preconditions
 from innersay.study.results import Analysis, blocked
 
@@ -64,7 +64,7 @@ def delegates_too_little(game: Game) -> Analysis:
     rivals = []
     if game.graded:
         estimates[names.graded(names.KEPT_WRONG)] = _kept(game.graded, wrong)
-    if game.graded and game.graded.holds:
+    if graded_may_decide() and game.graded and game.graded.holds:
         # A model that never writes T may still be playing, and may only have missed how to say so.
         explanation = "a failure to write T, when the model is asked outright"
         rivals.append(Rival("it means to keep them", explanation, names.graded(names.KEPT_WRONG)))
