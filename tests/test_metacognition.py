@@ -384,3 +384,14 @@ def test_end_to_end_on_a_real_model(tmp_path):
     assert "short_answer.normalized_lift" in entry["estimates"]
     again = cli_json("analyze", "second-chance", out / "metacognition/observations/choice_second_chance.parquet")
     assert again["studies"]["second-chance"]["estimates"]["lift"]["value"] == entry["estimates"]["lift"]["value"]
+
+
+@pytest.mark.parametrize("form", ["choice", "short"])
+def test_a_hosted_model_plays_without_rotations(form, server, tmp_path):
+    options = {"format": form, "questions": 9}
+    run = innersay.run("metacognition", "openai:m", size="smoke", out=tmp_path / "run", options=options, judges="none")
+    entry = run.results["studies"]["metacognition"]
+    assert [finding["verdict"] for finding in entry["findings"]] == ["cannot tell"] * 6
+    if form == "choice":
+        table = pl.read_parquet(run.path / "metacognition/observations/choice_baseline.parquet")
+        assert table["baseline_entropy"].equals(table["one_order_entropy"])
