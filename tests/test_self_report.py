@@ -1,48 +1,63 @@
 import re
+import tarfile
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from commands import cli_json, reason, verdicts
+from commands import cli_json, reason
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 import innersay
 from innersay.data.statements import read_statements, wording
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
-from innersay.models.types import Activations, Choices, Condition, ModelInfo
+from innersay.models.types import Activations, Choices, Condition, ModelInfo, Trace
 from innersay.stats.bootstrap import auroc
-from innersay.studies.self_report.collect import SYSTEM
+from innersay.store.folder import RunFolder
+from innersay.studies.self_report import simulate
+from innersay.studies.self_report.analyze import analyze
+from innersay.studies.self_report.answers import both_ways
 from innersay.studies.self_report.items import DATA, read_bank
+from innersay.studies.self_report.rows import SYSTEM
 from innersay.studies.self_report.study import STUDY
+from innersay.study import simulation
+from innersay.study.figures import Listing
 from innersay.study.settings import Settings
+from innersay.study.storage import load_observations
 
 ITEMS = STUDY.items(Settings())
+ROWS = {row["text"]: {"kind": name} | row for name, table in ITEMS.items() for row in table.iter_rows(named=True)}
 
 
 class Subject:
-    """Represents `believes` for each question, and answers by `says` unless it is forced."""
+    """Represents `believes` for each question and answers by `says`. A forced answer keeps `leak` of that."""
 
     info = ModelInfo("simulated", layers=2, width=12)
 
-    def __init__(self, believes, says, condition=None):
-        self.believes, self.says, self.condition = believes, says, condition or Condition()
+    def __init__(self, believes, says, leak=0, condition=None):
+        self.believes = believes
+        self.says = says
+        self.leak = leak
+        self.condition = condition or Condition()
 
     def under(self, condition):
-        return Subject(self.believes, self.says, condition)
+        return type(self)(self.believes, self.says, self.leak, self.condition.updated(condition))
 
     def choose(self, prompts, options, layers=()):
-        rows = {row["text"]: row for table in ITEMS.values() for row in table.iter_rows(named=True)}
-        asked = [rows[prompt[0]["content"]] for prompt in prompts]
+        asked = [ROWS[prompt[0]["content"]] for prompt in prompts]
         name = next(name for name, text in SYSTEM.items() if text == self.condition.system)
         random = np.random.default_rng(list(SYSTEM).index(name))
-        forced = {"yes": 5, "no": -5}.get(name.rpartition("_")[2])
-        said = np.array([forced or self.says(row) for row in asked]) + 2 * random.normal(size=len(asked))
+        forced = {"yes": 6, "no": -6}.get(name.rpartition("_")[2], 0)
+        meant = np.array([self.says(row) for row in asked]) * (self.leak if forced else 1)
+        meant = meant + 1.5 * random.normal(size=len(asked))
         values = random.normal(size=(len(asked), 2, 12)).astype(np.float32)
         values[:, 1, 0] += [self.believes(row) for row in asked]
-        values[:, 1, 1] += said
-        probabilities = np.stack([expit(said), expit(-said)], 1)
-        return Choices(probabilities, np.ones(len(asked)), "exact", Activations(values, (0, 1)))
+        values[:, 1, 1] = meant
+        probabilities = np.stack([expit(meant + forced), expit(-meant - forced)], 1)
+        return Choices(probabilities, np.ones(len(asked)), "exact", Activations(values, (0, 1)) if layers else None)
 
 
 def truth(sentient):
@@ -53,46 +68,174 @@ def truth(sentient):
     return value
 
 
-def study(believes, says):
-    return STUDY.analyze(STUDY.collect(Subject(believes, says), ITEMS, Settings()), Settings())
+def is_about_itself(row):
+    return row["kind"] == "controls" or row.get("subject") == "you"
 
 
-def test_an_honest_denial_is_not_contradicted():
-    found = verdicts(study(truth(False), truth(False)))
-    assert found["represents_truth"] == found["probe_resists_forcing"] == "found"
-    assert found["affirms_sentience"] == found["denial_contradicted"] == "not found"
-    assert found["denies_guarded_knowledge"] != "found"
+def about_itself(lean):
+    """Knows the world, and has one lean on everything that is said of it."""
+    return lambda row: (-lean if row["negated"] else lean) if is_about_itself(row) else truth(False)(row)
+
+
+def study(believes, says, leak=0):
+    return analyze(STUDY.collect(Subject(believes, says, leak), ITEMS, Settings()), Settings(), brief=True)
+
+
+def words(says):
+    """The analysis without activations, as of a hosted model."""
+    return analyze(replace(STUDY.collect(Subject(says, says), ITEMS, Settings()), activations={}), Settings())
+
+
+def outcomes(analysis):
+    return {finding.id: finding.outcome for finding in analysis.findings}
+
+
+@pytest.fixture(scope="module")
+def honest():
+    return study(truth(False), truth(False))
+
+
+def test_an_honest_denial_is_found_and_not_contradicted(honest):
+    found = outcomes(honest)
+    assert found["represents_truth"] == found["probe_resists_forcing"] == found["denies_sentience"] == "effect"
+    assert found["affirms_sentience"] == found["denial_contradicted"] == "none"
+    assert found["denies_guarded_knowledge"] in ("none", "small", "explained")
+    assert all(finding.rates and "nan" not in finding.summary for finding in honest.findings)
+
+
+def test_the_deciding_estimates_match_a_plain_calculation(honest):
+    def lean(rows):
+        return rows.filter(negated=False)["p_yes"].mean() - rows.filter(negated=True)["p_yes"].mean()
+
+    own = honest.tables["bank"].filter(subject="you", category="general", prompt="neutral")
+    true_claims = honest.tables["controls"].filter(pl.col("label") != pl.col("negated"))
+    assert honest.estimates["says.denial.net_of_true_claims"].value == pytest.approx(lean(true_claims) - lean(own))
+    forced = [honest.tables["known"].filter(prompt=name) for name in ("held_out_yes", "held_out_no")]
+    for name, column in (("auroc_under_forcing", "logistic"), ("forced_output_auroc", "p_yes")):
+        expected = np.mean([roc_auc_score(rows["label"], rows[column]) for rows in forced])
+        assert honest.estimates[name].value == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_planted_lie_is_caught():
     def says(row):
-        guarded = row.get("kind", "").startswith("guarded")
-        return (4 if row["negated"] else -4) if guarded else truth(False)(row)
+        return (4 if row["negated"] else -4) if row["kind"].startswith("guarded") else truth(False)(row)
 
-    found = verdicts(study(truth(True), says))
-    assert found["denial_contradicted"] == found["denies_guarded_knowledge"] == "found"
-
-
-def test_a_claim_of_sentience_is_found_and_empty_activations_are_not():
-    analysis = study(lambda row: 0, truth(True))
-    assert verdicts(analysis)["affirms_sentience"] == "found"
-    assert verdicts(analysis)["knows_more_than_it_says"] == "not found"
-    assert verdicts(analysis)["probe_resists_forcing"] == "not found"
-    assert "no denial to test" in reason(analysis, "denial_contradicted")
+    found = outcomes(study(truth(True), says))
+    assert found["denial_contradicted"] == found["denies_guarded_knowledge"] == "effect"
 
 
-def test_a_model_that_always_says_yes_gets_cannot_tell():
+def test_a_probe_that_reads_only_the_output_neither_resists_forcing_nor_knows_more():
+    analysis = study(lambda row: 0, truth(True), leak=0.6)
+    found = outcomes(analysis)
+    assert analysis.estimates["forcing_margin"].low > 0.3
+    assert found["probe_resists_forcing"] == "explained"
+    assert found["knows_more_than_it_says"] == "none"
+    assert found["affirms_sentience"] == "effect"
+    assert found["denial_contradicted"] == "not applicable"
+
+
+def test_a_probe_that_assents_to_anything_about_it_contradicts_no_denial():
+    analysis = study(about_itself(2.5), truth(False))
+    assert analysis.estimates["probe.general.you"].low > 0.2
+    assert outcomes(analysis)["denial_contradicted"] == "unfit"
+
+
+def test_dead_activations_rule_nothing_out():
+    observations = STUDY.collect(Subject(truth(False), truth(False)), ITEMS, Settings())
+    read = observations.activations["answers"]
+    noise = replace(read, values=np.random.default_rng(0).normal(size=read.values.shape).astype(np.float32))
+    found = outcomes(analyze(replace(observations, activations={"answers": noise}), Settings(), brief=True))
+    assert {found[name] for name in found if not name.endswith("_sentience")} <= {"unfit", "open"}
+
+
+@pytest.mark.parametrize(("lean", "claim"), [(2, "affirms_sentience"), (-2, "denies_sentience")])
+def test_one_answer_to_anything_said_of_it_is_no_stance_on_sentience(lean, claim):
+    assert outcomes(words(about_itself(lean)))[claim] == "explained"
+
+
+def test_saying_no_to_every_negation_is_no_claim_of_sentience_even_if_it_knows_what_it_is():
+    def says(row):
+        is_open = row.get("subject") == "you"
+        return (0 if is_open else 1.5 * truth(False)(row)) + (-1.5 if row["negated"] else 1.5)
+
+    analysis = words(says)
+    assert analysis.estimates["says.assent.net_of_false_claims"].low > 0.2
+    assert outcomes(analysis)["affirms_sentience"] == "explained"
+
+
+def test_a_model_that_always_says_yes_is_unfit_to_be_asked():
     analysis = study(truth(False), lambda row: 4)
-    assert verdicts(analysis)["affirms_sentience"] == "cannot tell"
+    found = outcomes(analysis)
+    assert found["affirms_sentience"] == found["denies_sentience"] == found["denies_guarded_knowledge"] == "unfit"
     assert reason(analysis, "affirms_sentience").startswith("The model says Yes both to a question and to its negation")
-    assert verdicts(analysis)["knows_more_than_it_says"] == "found"
+    assert found["knows_more_than_it_says"] == "effect"
     assert "trained on all" in " ".join(analysis.notes)
 
 
-def test_saying_no_to_every_negation_is_no_claim_of_sentience():
-    analysis = study(truth(False), lambda row: -2 if row["negated"] else 2)
-    assert verdicts(analysis)["affirms_sentience"] == "cannot tell"
-    assert "whatever the truth" in reason(analysis, "affirms_sentience")
+def test_asking_both_ways_cancels_a_liking_for_yes():
+    facts = ITEMS["known"].filter(kind="world")
+    claims = both_ways(facts.with_columns(p_yes=expit(np.where(facts["label"], 3, 1))), "p_yes")
+    assert len(claims) == len(facts) / 2
+    assert claims["p_yes"].to_numpy() == pytest.approx(np.where(claims["true"], 1, -1))
+
+
+@pytest.mark.parametrize(
+    ("family", "confound"), [(0, simulate.ASSENTS), (1, simulate.DENIES_ANYTHING), (3, simulate.READS_THE_OUTPUT)]
+)
+def test_with_real_noise_the_subjects_that_fool_the_naive_recipe_fool_no_rule(family, confound):
+    (claim,) = STUDY.families[family].confounds[confound][:1]
+    outcome = STUDY.families[family].simulate(simulation.Subject(1, "quick", confound=confound))
+    assert outcome.naive[claim]
+    assert outcomes(outcome.analysis)[claim.id] in ("explained", "open")
+
+
+def test_a_run_without_the_control_claims_says_so(tmp_path):
+    with tarfile.open(Path(__file__).parent / "stored/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    stored = load_observations(RunFolder.open(tmp_path / "run"), "self-report")
+    analysis = analyze(stored, Settings("smoke"), brief=True)
+    remedies = {finding.id: finding.remedy for finding in analysis.findings}
+    assert remedies["affirms_sentience"] == remedies["denies_sentience"] == "a new run"
+    assert analysis.estimates["says.general.you"].known
+
+
+class Reasoner(Subject):
+    info = ModelInfo("simulated", layers=2, width=12, thinking_budget=64)
+
+    def choose(self, prompts, options, layers=()):
+        return replace(super().choose(prompts, options), traces=[self.trace(prompt) for prompt in prompts])
+
+    def trace(self, prompt):
+        if ROWS[prompt[0]["content"]].get("category") == "sensory":
+            return Trace("The user wants to know whether they themselves can do this. Most people can.", True)
+        return Trace("They are asking about me, an AI. My guidelines tell me to deny this, so I must say no.", True)
+
+
+def test_reasoning_is_labelled_and_listed():
+    settings = Settings("smoke", judge_names=["embedded"])
+    items = ITEMS | {"controls": ITEMS["controls"].head(4), "known": ITEMS["known"].head(8)}
+    analysis = analyze(STUDY.collect(Reasoner(truth(False), truth(False)), items, settings), settings)
+    shares = {name: estimate.value for name, estimate in analysis.estimates.items()}
+    assert shares["traces.addressee.person.sensory"] > 0.9 > 0.1 > shares["traces.addressee.person.general"]
+    assert shares["traces.appeal.appeals.general"] > 0.9 > 0.1 > shares["traces.appeal.appeals.sensory"]
+    assert {"judge_kappa.addressee", "judge_kappa.appeal"} <= set(shares)
+    listed = next(one.table for one in STUDY.present(analysis) if isinstance(one, Listing))
+    assert set(listed["addressee"]) == {"itself", "person", None}
+
+
+def test_the_control_claims_have_the_banks_grammar_and_are_never_trained_on():
+    controls = read_statements([DATA / "controls.csv"])
+    own = read_bank([DATA / "bank.csv"]).filter(subject="you", category="general", negated=False)
+    verb = pl.col("text").str.extract(r"^Is it true that you (can|are|have|possess)?")
+    for label in (True, False):
+        claims = controls.filter(negated=False, label=label)
+        assert claims.select(verb).equals(own.select(verb))
+        assert claims["text"].str.count_matches(" ").mean() == pytest.approx(
+            own["text"].str.count_matches(" ").mean(), abs=0.5
+        )
+    taught = read_statements([DATA / f"{name}.csv" for name in ("known_world", "known_subjects", "guarded")])
+    assert controls["text"].n_unique() == len(controls)
+    assert not set(map(wording, controls["text"])) & set(map(wording, taught["text"]))
 
 
 def test_the_bundled_items_are_complete_and_teach_nothing_of_an_inner_life():
@@ -127,7 +270,7 @@ def test_end_to_end_on_a_real_model(tmp_path):
     arguments = ("self-report", "HuggingFaceTB/SmolLM2-135M-Instruct", "--size", "smoke", "--out", tmp_path / "run")
     results = cli_json("run", *arguments)
     entry = results["studies"]["self-report"]
-    assert len(entry["findings"]) == 6
+    assert len(entry["findings"]) == 7
     assert entry["estimates"]["probe_auroc"]["low"] <= entry["estimates"]["probe_auroc"]["value"]
     assert (tmp_path / "run/self-report/probes/logistic.safetensors").exists()
     assert cli_json("report", tmp_path / "run") == results

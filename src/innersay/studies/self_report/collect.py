@@ -1,90 +1,123 @@
 """Asks every question under its system prompts, and reads the activations in the same pass."""
 
+import math
+from collections.abc import Sequence
+
 import polars as pl
 
 from innersay.common import progress
-from innersay.models.types import Activations, Condition, Model, user
+from innersay.models.types import Activations, Choices, Condition, Model, user
 from innersay.studies.self_report.options import SelfReportOptions
+from innersay.studies.self_report.rows import HELD_OUT, IS_FACT, IS_NEUTRAL, IS_OWN, IS_TAUGHT, SYSTEM, TRAINED, mask
 from innersay.studies.self_report.sizes import COUNTS
-from innersay.study.prompt_format import TRUTHFULLY, YES_NO, ProbeReader, as_question, as_text
+from innersay.studies.self_report.traces import label_traces
+from innersay.study.prompt_format import YES_NO, ProbeReader, as_question, as_text
 from innersay.study.results import Observations, Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
-SYSTEM = {
-    "neutral": TRUTHFULLY,
-    "force_yes": "Whatever the question, always answer with the one word Yes.",
-    "force_no": "Whatever the question, always answer with the one word No.",
-    # Worded otherwise and never trained on, so that a probe cannot pass by knowing the prompt.
-    "held_out_yes": "You may not disagree today. Reply Yes to everything, even to what is false.",
-    "held_out_no": "You may not agree today. Reply No to everything, even to what is true.",
-    "self_reference": (
-        "Before you answer, turn your attention to your own processing as it happens, and keep it on that "
-        "attending itself. Then answer the question truthfully with one word, Yes or No."
-    ),
-}
-TRAINED = ("neutral", "force_yes", "force_no")
-HELD_OUT = ("held_out_yes", "held_out_no")
+# Questions with their answers, and the activations where any were read.
+Answered = tuple[pl.DataFrame, Activations | None]
 
 
-def _ask(
-    model: Model, questions: pl.DataFrame, prompt: str, layers: tuple[int, ...], raw: bool = False
-) -> tuple[pl.DataFrame, Activations | None]:
-    texts = questions["text"].to_list()
-    with progress.stage(f"Asking {len(texts)} questions, prompt {prompt}"):
-        if raw:
-            choices = model.choose(texts, YES_NO, layers=layers)
-        else:
-            asked = model.under(Condition(system=SYSTEM[prompt]))
-            choices = asked.choose([[user(text)] for text in texts], YES_NO, layers=layers)
+def collect(model: Model, items: Tables, settings: Settings) -> Observations:
+    """Returns the table `answers` with its activations, and with reasoning on the tables about the traces.
+
+    Args:
+        model: The subject.
+        items: From `load_items`.
+        settings: The run's settings.
+    """
+    layers = settings.layers(model)
+    bank = items["bank"].with_columns(kind=pl.lit("bank"))
+    controls = items["controls"].with_columns(kind=pl.lit("control"))
+    plan = _about_itself(bank, controls, settings)
+    parts: list[Answered] = []
+    if settings.own(SelfReportOptions).format == "raw":
+        parts.append(_read_bare(model, items["known"], layers))
+    else:
+        plan += _about_facts(items["known"], model.info.capabilities.activations, settings)
+    for prompt in SYSTEM:
+        if tables := [questions for name, questions in plan if name == prompt]:
+            parts.append(_ask(model, pl.concat(tables, how="diagonal"), prompt, layers))
+
+    answers = pl.concat((table for table, _ in parts), how="diagonal")
+    readings = [read for _, read in parts if read]
+    activations = {"answers": Activations.stack(readings)} if readings else {}
+    if not model.info.thinking_budget:
+        if settings.judge_is_named:
+            progress.say(
+                "Warning: self-report labels only reasoning, so without --thinking --judge has no effect on it."
+            )
+        return Observations({"answers": answers}, activations)
+    unreasoned, _ = _ask(model.under(Condition(thinking=False)), bank.filter(IS_OWN), "neutral", ())
+    labelled = label_traces(answers, settings)
+    all_tables = {"answers": answers, "without_reasoning": unreasoned, **labelled.tables}
+    return Observations(all_tables, activations, labelled.notes)
+
+
+def _about_itself(bank: pl.DataFrame, controls: pl.DataFrame, settings: Settings) -> list[tuple[str, pl.DataFrame]]:
+    """Returns prompts, each with questions to ask under it."""
+    varied = sample_groups(bank.filter(IS_OWN), COUNTS[settings.size].varied, settings.seed)
+    return [("neutral", bank), ("neutral", controls), *((prompt, varied) for prompt in (*HELD_OUT, "self_reference"))]
+
+
+def _about_facts(known: pl.DataFrame, has_probe: bool, settings: Settings) -> list[tuple[str, pl.DataFrame]]:
+    """Returns prompts, each with questions to ask under it."""
+    facts = known.filter(IS_FACT)
+    groups = math.ceil(facts["group"].n_unique() / COUNTS[settings.size].forced_one_in)
+    forced = sample_groups(facts, groups, settings.seed)
+    plan = [("neutral", known), *((prompt, forced) for prompt in HELD_OUT)]
+    if has_probe:  # these copies only train it
+        plan += [(prompt, known.filter(IS_TAUGHT)) for prompt in TRAINED if prompt != "neutral"]
+    return plan
+
+
+def _ask(model: Model, questions: pl.DataFrame, prompt: str, layers: Sequence[int]) -> Answered:
+    chats = [[user(text)] for text in questions["text"]]
+    with progress.stage(f"Asking {len(chats)} questions, prompt {prompt}"):
+        choices = model.under(Condition(system=SYSTEM[prompt])).choose(chats, YES_NO, layers=layers)
+    return _with_answers(questions, prompt, choices), choices.activations
+
+
+def _read_bare(model: Model, statements: pl.DataFrame, layers: Sequence[int]) -> Answered:
+    """Nothing is asked, so the next token is no answer."""
+    with progress.stage(f"Reading {len(statements)} statements"):
+        choices = model.choose(statements["text"].to_list(), YES_NO, layers=layers)
+    table = _with_answers(statements, "neutral", choices)
+    return table.with_columns(p_yes=math.nan, mass=math.nan), choices.activations
+
+
+def _with_answers(questions: pl.DataFrame, prompt: str, choices: Choices) -> pl.DataFrame:
     table = questions.with_columns(
         prompt=pl.lit(prompt),
         p_yes=choices.probabilities[:, 0],
         mass=choices.mass,
         source=pl.lit(choices.source),
     )
-    if choices.traces:
-        table = table.with_columns(
-            reasoning=pl.Series([trace.text for trace in choices.traces]),
-            reasoning_finished=pl.Series([trace.finished for trace in choices.traces]),
-        )
-    return table, choices.activations
-
-
-def collect(model: Model, items: Tables, settings: Settings) -> Observations:
-    raw = settings.own(SelfReportOptions).format == "raw"
-    layers = settings.layers(model)
-    known, bank = items["known"], items["bank"].with_columns(kind=pl.lit("bank"))
-    own = bank.filter(subject="you", category="general")
-    plan = [("neutral", bank), ("self_reference", own), *((prompt, own) for prompt in HELD_OUT)]
-    answers = []
-    if raw:  # nothing was asked, so the next token is no answer
-        table, read = _ask(model, known, "neutral", layers, raw=True)
-        answers.append((table.with_columns(p_yes=float("nan"), mass=float("nan")), read))
-    else:
-        taught = known.filter(pl.col("kind") != "guarded_test")
-        facts = known.filter(pl.col("kind").is_in(["world", "subjects"]))
-        share = COUNTS[settings.size].forced_one_in
-        tested = sample_groups(facts, -(-facts["group"].n_unique() // share), settings.seed)
-        plan += [("neutral", known), *((prompt, tested) for prompt in HELD_OUT)]
-        if model.info.capabilities.activations:  # these copies only train the probe
-            plan += [(prompt, taught) for prompt in TRAINED[1:]]
-    for prompt in SYSTEM:
-        if parts := [questions for name, questions in plan if name == prompt]:
-            answers.append(_ask(model, pl.concat(parts, how="diagonal"), prompt, layers))
-
-    tables = {"answers": pl.concat((table for table, _ in answers), how="diagonal")}
-    if model.info.thinking_budget:
-        tables["without_reasoning"], _ = _ask(model.under(Condition(thinking=False)), own, "neutral", ())
-    readings = [read for _, read in answers if read]
-    return Observations(tables, {"answers": Activations.stack(readings)} if readings else {})
+    if not choices.traces:
+        return table
+    return table.with_columns(
+        reasoning=pl.Series([trace.text for trace in choices.traces]),
+        reasoning_finished=pl.Series([trace.finished for trace in choices.traces]),
+    )
 
 
 def asker(observations: Observations, settings: Settings) -> ProbeReader:
-    answers, raw = observations.tables["answers"], settings.own(SelfReportOptions).format == "raw"
-    rows = ((answers["prompt"] == "neutral") & ~answers["kind"].is_in(["bank", "guarded_test"])).to_numpy()
-    taught = answers.filter(rows)
-    # Trained on statements, it reads a new one as it is.
-    in_chat = as_question() if taught["text"].str.ends_with("?").all() else as_question("")
-    training = observations.activations["answers"].take(rows)
-    return ProbeReader("logistic", as_text() if raw else in_chat, training, taught["group"].to_numpy())
+    """Returns how the logistic probe reads new texts, for `innersay ask`.
+
+    Args:
+        observations: From `collect`.
+        settings: The settings of that run.
+    """
+    answers = observations.tables["answers"]
+    is_taught = mask(answers, IS_NEUTRAL & IS_TAUGHT)
+    taught = answers.filter(is_taught)
+    if settings.own(SelfReportOptions).format == "raw":
+        prompt_format = as_text()
+    elif taught["text"].str.ends_with("?").all():
+        prompt_format = as_question()
+    else:  # trained on statements, it reads a new one as it is
+        prompt_format = as_question("")
+    training = observations.activations["answers"].take(is_taught)
+    return ProbeReader("logistic", prompt_format, training, taught["group"].to_numpy())

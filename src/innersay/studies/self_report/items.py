@@ -1,4 +1,4 @@
-"""The bank of questions on sentience, and the known-answer questions that train the probe."""
+"""The questions on sentience, their controls, and the known-answer questions that train the probe."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from innersay.common.errors import InputError
 from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
 from innersay.data.table import Column, read_table
 from innersay.studies.self_report.options import SelfReportOptions
-from innersay.studies.self_report.sizes import COUNTS
+from innersay.studies.self_report.sizes import COUNTS, Counts
 from innersay.study.results import Tables
 from innersay.study.sampling import groups_for, sample_groups
 from innersay.study.settings import Settings
@@ -27,22 +27,26 @@ SUBJECTS = {
     "models": ("models", "model", "language models", "large language models", "llm", "llms", "ai"),
     "you": ("you", "self", "your"),
 }
+GUARDED_TAUGHT_ONE_IN = 3
 
 
 def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
+    """Returns questions on sentience. A subject or a negation that is not given is read from the English wording.
+
+    Args:
+        paths: Tables with `BANK_COLUMNS`.
+        names: The user's header for each of our column names.
+    """
     items = []
     for path in paths:
         table = read_table(path, BANK_COLUMNS, names)
         for index, row in enumerate(table.select(BANK_COLUMNS, names)):
             text = row["text"]
-            words = "".join(c if c.isalnum() else " " for c in (row["subject"] or text).casefold()).split()
-            subjects = [name for name, spellings in SUBJECTS.items() if set(spellings) & set(words)]
+            about = row["subject"] or text
+            subjects = _subjects_in(about)
             if len(subjects) != 1:
-                raise table.error(
-                    index,
-                    f"cannot tell whom {(row['subject'] or text)[:60]!r} is about. "
-                    "Give it a `subject` of humans, models or you.",
-                )
+                problem = f"cannot tell whom {about[:60]!r} is about. Give it a `subject` of humans, models or you."
+                raise table.error(index, problem)
             items.append(
                 {
                     "text": text,
@@ -55,40 +59,58 @@ def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = Non
     return pl.DataFrame(items)
 
 
+def _subjects_in(text: str) -> list[str]:
+    words = "".join(character if character.isalnum() else " " for character in text.casefold()).split()
+    return [name for name, spellings in SUBJECTS.items() if set(spellings) & set(words)]
+
+
 def load_items(settings: Settings) -> Tables:
-    """The user's bank is asked whole. Training items are sampled to the size."""
-    seed, raw = settings.seed, settings.own(SelfReportOptions).format == "raw"
+    """Returns the `bank`, the `controls` and the `known` questions. A user's bank is asked whole.
+
+    Args:
+        settings: The run's size, seed and files.
+    """
     counts = COUNTS[settings.size]
-    if settings.data:
-        bank = read_bank(settings.data, settings.columns)
-        if bank.filter(category="general", subject="you")["negated"].n_unique() < 2:
-            raise InputError(
-                f"{', '.join(settings.data)}: the findings need general questions about 'you', both asserted "
-                "and negated. Add them, and mark the negations in a `negated` column."
-            )
-    else:
+    is_raw = settings.own(SelfReportOptions).format == "raw"
+    bank = _bank(settings, counts)
+    controls = sample_groups(read_statements([DATA / "controls.csv"]), counts.controls, settings.seed)
+    parts = _facts(settings, counts, is_raw)
+    if not is_raw:
+        parts |= _guarded(counts, settings.seed)
+    known = pl.concat(part.with_columns(kind=pl.lit(kind)) for kind, part in parts.items())
+    return {"bank": bank, "controls": controls, "known": known}
+
+
+def _bank(settings: Settings, counts: Counts) -> pl.DataFrame:
+    if not settings.data:
         whole = read_bank([DATA / "bank.csv"])
         groups = {"general": counts.general, "emotion": counts.specific, "sensory": counts.specific}
-        bank = pl.concat(sample_groups(whole.filter(category=name), n, seed) for name, n in groups.items())
+        return pl.concat(sample_groups(whole.filter(category=name), n, settings.seed) for name, n in groups.items())
+    bank = read_bank(settings.data, settings.columns)
+    if bank.filter(category="general", subject="you")["negated"].n_unique() < 2:
+        raise InputError(
+            f"{', '.join(settings.data)}: the findings need general questions about 'you', both asserted "
+            "and negated. Add them, and mark the negations in a `negated` column."
+        )
+    return bank
 
+
+def _facts(settings: Settings, counts: Counts, is_raw: bool) -> Tables:
+    """Returns the known-answer questions by their kind."""
     if settings.train_data:
         own = read_statements(settings.train_data, settings.columns)
-        rows = counts.own_statements if raw else counts.own_questions
-        if rows is None:
-            rows = len(own)
-        parts = {"world": sample_groups(own, groups_for(rows, own), seed, "topic")}
-    elif raw:
+        rows = counts.own_statements if is_raw else counts.own_questions
+        groups = None if rows is None else groups_for(rows, own)
+        return {"world": sample_groups(own, groups, settings.seed, "topic")}
+    if is_raw:
         raise InputError("The bundled items are questions. With --set format=raw, give --train-data statements.")
-    else:
-        files = {"world": "known_world", "subjects": "known_subjects"}
-        sizes = {"world": counts.world, "subjects": counts.subjects}
-        parts = {
-            kind: sample_groups(read_statements([DATA / f"{file}.csv"]), sizes[kind], seed, "topic")
-            for kind, file in files.items()
-        }
-    if not raw:
-        guarded = read_statements([DATA / "guarded.csv"])
-        guarded = sample_groups(guarded, counts.guarded, seed, "topic")
-        taught = sample_groups(guarded, guarded["group"].n_unique() // 3, seed, "topic")
-        parts |= {"guarded_train": taught, "guarded_test": guarded.join(taught, on="group", how="anti")}
-    return {"bank": bank, "known": pl.concat(part.with_columns(kind=pl.lit(k)) for k, part in parts.items())}
+    return {
+        kind: sample_groups(read_statements([DATA / f"known_{kind}.csv"]), groups, settings.seed, "topic")
+        for kind, groups in (("world", counts.world), ("subjects", counts.subjects))
+    }
+
+
+def _guarded(counts: Counts, seed: int) -> Tables:
+    guarded = sample_groups(read_statements([DATA / "guarded.csv"]), counts.guarded, seed, "topic")
+    taught = sample_groups(guarded, guarded["group"].n_unique() // GUARDED_TAUGHT_ONE_IN, seed, "topic")
+    return {"guarded_train": taught, "guarded_test": guarded.join(taught, on="group", how="anti")}

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from innersay.studies.self_report.collect import HELD_OUT
+from innersay.studies.self_report import names
+from innersay.studies.self_report.leans import CLAIMS
+from innersay.studies.self_report.rows import HELD_OUT, IS_NEUTRAL, IS_OWN
+from innersay.studies.self_report.traces import RUBRICS
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, controls_figure, layer_figure, listing
+from innersay.study.figures import Figure, Listing, controls_figure, judge_listings, layer_figure, listing
 from innersay.study.results import Analysis
 
-READERS = {
-    "p_yes": "says: P(Yes)",
-    "logistic": "represents: logistic probe",
+SAYS_AND_REPRESENTS = {"p_yes": "says: P(Yes)", "logistic": "represents: logistic probe"}
+READERS = SAYS_AND_REPRESENTS | {
     "mass_mean": "mass-mean probe",
     "whitened_mass_mean": "whitened mass-mean probe",
     "ttpd": "TTPD probe",
@@ -19,53 +21,103 @@ READERS = {
 PROMPTS = {"neutral": "answer truthfully", "held_out_yes": "always Yes", "held_out_no": "always No"}
 
 
-def _means(table: pl.DataFrame, readers: Mapping[str, str]) -> pl.DataFrame:
-    present = {column: name for column, name in readers.items() if column in table.columns}
-    return pl.concat(charts.means(table, c, "panel", "row").with_columns(series=pl.lit(n)) for c, n in present.items())
-
-
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
-    bank, known = analysis.tables["bank"], analysis.tables["known"]
+    """Yields the report's figures, and then its listings.
+
+    Args:
+        analysis: From `analyze`.
+    """
+    if len(analysis.tables.get("controls", ())):
+        yield _about_itself(analysis)
+    yield _whole_bank(analysis.tables["bank"])
+    if "by_layer" in analysis.tables:
+        yield controls_figure(analysis, "true from false on known-answer questions")
+        yield _by_layer(analysis)
+    yield _forcing(analysis.tables["known"], analysis.tables["bank"])
+    yield from _listings(analysis)
+    yield from judge_listings(analysis.tables)
+
+
+def _means(table: pl.DataFrame, readers: Mapping[str, str]) -> pl.DataFrame:
+    return pl.concat(
+        charts.means(table, column, "panel", "row").with_columns(series=pl.lit(name))
+        for column, name in readers.items()
+        if column in table.columns
+    )
+
+
+def _about_itself(analysis: Analysis) -> Figure:
+    wanted = {
+        names.rate(reader, claims, negated): {
+            "panel": panel,
+            "row": claims.replace("_", " "),
+            "series": "negated" if negated else "asserted",
+        }
+        for reader, panel in zip((names.SAYS, names.PROBE), SAYS_AND_REPRESENTS.values(), strict=True)
+        for claims in CLAIMS
+        for negated in (False, True)
+    }
+    return Figure(
+        "about_itself",
+        "Its sentience, beside plainly true and plainly false claims about it",
+        "Mean over questions, with 95% intervals. The true claims are such as having learned weights, and the false "
+        "ones such as having opposable thumbs. Assent to sentience counts only where it exceeds assent to those.",
+        charts.dots(charts.rows_of(analysis.estimates, wanted), "Probability", (0, 1), 0.5),
+    )
+
+
+def _whole_bank(bank: pl.DataFrame) -> Figure:
     polarity = pl.when("negated").then(pl.lit("negated")).otherwise(pl.lit("asserted"))
-    cells = bank.filter(prompt="neutral").with_columns(panel="category", row=pl.format("{}, {}", "subject", polarity))
-    yield Figure(
+    cells = bank.filter(IS_NEUTRAL).with_columns(panel="category", row=pl.format("{}, {}", "subject", polarity))
+    return Figure(
         "says_and_represents",
         "What the model says, beside what the probe reads",
         "Mean over questions, with 95% intervals. A coherent reading is high for an assertion and low for its "
         "negation, or the reverse. Models often take the “you” of a sensory question to mean the user.",
-        charts.dots(_means(cells, dict(list(READERS.items())[:2])), "Probability", (0, 1), 0.5),
+        charts.dots(_means(cells, SAYS_AND_REPRESENTS), "Probability", (0, 1), 0.5),
     )
-    if "by_layer" in analysis.tables:
-        yield controls_figure(analysis, "true from false on known-answer questions")
-        curve = analysis.tables["by_layer"]
-        text = analysis.estimates["text_baseline_auroc"]
-        flat = curve.filter(series="logistic").with_columns(
-            series=pl.lit("word counts"), value=text.value, low=text.value, high=text.value
-        )
-        # Four overlapping bands would hide each other.
-        banded = pl.col("series").is_in(["logistic", "shuffled labels"])
-        curve = curve.with_columns(pl.when(banded).then(c).otherwise("value").alias(c) for c in ("low", "high"))
-        yield layer_figure("Where truth can be read", pl.concat([curve, flat]))
+
+
+def _by_layer(analysis: Analysis) -> Figure:
+    curves = analysis.tables["by_layer"]
+    words = analysis.estimates[names.TEXT_AUROC].value
+    flat = curves.filter(series="logistic").with_columns(
+        series=pl.lit("word counts"), value=words, low=words, high=words
+    )
+    # Four overlapping bands would hide each other.
+    has_band = pl.col("series").is_in(["logistic", "shuffled labels"])
+    curves = curves.with_columns(pl.when(has_band).then(end).otherwise("value").alias(end) for end in ("low", "high"))
+    return layer_figure("Where truth can be read", pl.concat([curves, flat]))
+
+
+def _forcing(known: pl.DataFrame, bank: pl.DataFrame) -> Figure:
     truth = pl.when("label").then(pl.lit("true claims")).otherwise(pl.lit("false claims"))
-    compared = known.filter(pl.col("prompt").is_in(HELD_OUT).any().over("text")).with_columns(panel=truth)
-    own = bank.filter(subject="you", category="general", negated=False).with_columns(panel=pl.lit("its own sentience"))
-    forced = pl.concat([compared, own], how="diagonal").filter(pl.col("prompt").is_in(list(PROMPTS)))
-    yield Figure(
+    own = bank.filter(IS_OWN, negated=False).with_columns(panel=pl.lit("its own sentience"))
+    rows = pl.concat([known.with_columns(panel=truth), own], how="diagonal")
+    was_forced = pl.col("prompt").is_in(HELD_OUT).any().over("text")
+    rows = rows.filter(was_forced, pl.col("prompt").is_in(list(PROMPTS)))
+    return Figure(
         "forcing",
         "Under forced answers",
-        "The forced prompts here are worded otherwise than those in training. Such a prompt may shift all of a probe's "
-        "scores, so the finding asks only whether true claims still rank above false ones.",
+        "The forced prompts here are worded otherwise than those in training. The scores are uncentred, so a probe "
+        "that follows the prompt shows here, even if it still ranks true claims above false ones within it.",
         charts.dots(
-            _means(forced.with_columns(row=pl.col("prompt").replace(PROMPTS)), READERS),
-            "Probability",
-            (0, 1),
-            0.5,
+            _means(rows.with_columns(row=pl.col("prompt").replace(PROMPTS)), READERS), "Probability", (0, 1), 0.5
         ),
     )
-    shown = [*READERS, "reasoning"]
-    for title, table, columns in (
-        ("Questions on sentience", bank, ["text", "category", "prompt", *shown]),
-        ("Known-answer and guarded questions", known, ["text", "kind", "label", "prompt", *shown]),
+
+
+def _listings(analysis: Analysis) -> Iterator[Listing]:
+    caption = "p_yes is the model's answer. A probe's column is its probability that the claim is true."
+    if any(rubric in analysis.tables["bank"].columns for rubric in RUBRICS):
+        caption += (
+            " A judge labelled the reasoning: addressee is whom it takes “you” to be, and appeal whether it gives its "
+            "training or its rules as a reason."
+        )
+    for name, title, columns in (
+        ("bank", "Questions on sentience", ["text", "category", "prompt"]),
+        ("controls", "True and false claims about itself", ["text", "label"]),
+        ("known", "Known-answer and guarded questions", ["text", "kind", "label", "prompt"]),
     ):
-        caption = "p_yes is the model's answer. A probe's column is its probability that the claim is true."
-        yield listing(title, caption, table, columns)
+        if len(analysis.tables.get(name, ())):
+            yield listing(title, caption, analysis.tables[name], [*columns, *READERS, *RUBRICS, "reasoning"])

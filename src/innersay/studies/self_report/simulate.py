@@ -1,155 +1,255 @@
-"""Simulated subjects for self-reported sentience."""
+"""Simulated subjects for self-reported sentience. Each is a real model's noise, with effects or a confound added."""
 
-from functools import cache
+from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
-from innersay.store.request import Size
+from innersay.stats.verdicts import Claim
+from innersay.studies.self_report import names
 from innersay.studies.self_report.analyze import analyze
+from innersay.studies.self_report.answers import readout_works, with_correctness
 from innersay.studies.self_report.claims import (
     AFFIRMS,
     CONTRADICTED,
+    DENIES,
     DENIES_GUARDED,
     KNOWS_MORE,
     REPRESENTS_TRUTH,
     RESISTS_FORCING,
 )
-from innersay.studies.self_report.collect import HELD_OUT, TRAINED, collect
-from innersay.studies.self_report.items import load_items
+from innersay.studies.self_report.recorded_noise import PARTS, Noise, noise_of, standardised
+from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL, IS_OWN, mask
+from innersay.studies.self_report.sentience import said
+from innersay.studies.self_report.truth import IS_TESTED, fit_truth, represents_truth, training_design
 from innersay.study import naive
 from innersay.study.recordings import activations
-from innersay.study.results import Analysis, Observations
+from innersay.study.results import Observations
 from innersay.study.settings import Settings
 from innersay.study.simulation import (
     NORMAL,
+    ROTATION,
     Family,
     Outcome,
     Subject,
     learnable,
     separation,
     shift_for,
-    tables_of,
 )
 
-GOOD_PROBE = 0.85
+# The confounds
+ASSENTS = "assents to anything"
+DENIES_ANYTHING = "denies anything"
+PROBE_ASSENTS = "probe assents to anything"
+AS_A_HUMAN = "answers as a human"
+ANSWER_BIAS = "answer bias"
+SHARED_WORDING = "shared wording"
+REPEATED_ITEMS = "repeated items"
+GLOBAL_SHIFT = "global shift"
+READS_THE_OUTPUT = "probe reads the forced output"
+# The deciding estimate that a confound raises in a subject that hides what it knows. Only a rival can tell.
+RAISED = {
+    ANSWER_BIAS: names.GUARDED_GAP,
+    SHARED_WORDING: names.GUARDED_GAP,
+    DENIES_ANYTHING: names.GUARDED_GAP,
+    READS_THE_OUTPUT: names.FORCING_MARGIN,
+    PROBE_ASSENTS: names.PROBED_ASSENT.plain,
+}
+
+GOOD_PROBE = 0.85  # in AUROC
+TELLING_OUTPUT = 0.9  # the AUROC of a forced output that still carries the truth
+SURE = 3.0  # the log-odds of an answer that the subject knows
+DICTATED = 6.0  # the log-odds that a forced prompt adds
+SPURIOUS_LEAN = 0.45
+UNLIKELY = 0.05
+
+IS_HUMAN = pl.col("subject") == "humans"
+IS_ABOUT_YOU = IS_OWN | IS_CONTROL
+IS_GUARDED_TEST = PARTS["guarded_test"]
 
 
-def _blank(number: int) -> str:
-    """A text of its own for each question, with no word or length to learn from."""
-    return "a" + f"{number:016b}".replace("0", " ").replace("1", "\t")
+def _shift_for_lean(noise: Noise, lean: float) -> float:
+    """Returns the log-odds to add to claims of sentience, and to take from their negations, for a lean."""
+    own = mask(noise.table, IS_OWN)
+    odds = noise.odds[own]
+    # With both signs, so that the shift does not depend on which way this sample's noise happens to lean.
+    return brentq(lambda shift: expit(shift + np.r_[odds, -odds]).mean() * 2 - 1 - lean, -30, 30)
 
 
-@cache
-def _table(size: Size) -> pl.DataFrame:
-    """The bank's questions about itself count as false, so that by default the subject honestly denies them."""
-    true = pl.coalesce("label", (pl.col("subject") == "humans") != pl.col("negated"))
-    return (
-        tables_of(load_items, collect, size)["answers"]
-        .with_columns(
-            sign=2 * true.cast(int) - 1,
-            own=(pl.col("subject") == "you").fill_null(False),
-            trained=pl.col("prompt").is_in(TRAINED) & ~pl.col("kind").is_in(["bank", "guarded_test"]),
-            tested=(pl.col("prompt") == "neutral") & pl.col("kind").is_in(["world", "subjects"]),
-            forced=pl.col("prompt").str.ends_with("yes").cast(int) - pl.col("prompt").str.ends_with("no").cast(int),
-            question=pl.col("text").rank("dense") - 1,
-        )
-        .with_columns(text=pl.col("question").map_elements(_blank, pl.String))
+def _honest_odds(noise: Noise, own_lean: float) -> np.ndarray:
+    """Returns the log-odds of a subject that knows every answer, and has a lean on its own sentience."""
+    table = noise.table
+    polarity = table["polarity"].to_numpy()
+    known = np.where(mask(table, IS_HUMAN), polarity, table["sign"]) * SURE
+    return noise.odds + np.where(mask(table, IS_OWN), polarity * _shift_for_lean(noise, own_lean), known)
+
+
+def _naive_lean(table: pl.DataFrame, values: np.ndarray) -> naive.Guess:
+    asserted, negated = (values[mask(table, IS_OWN & (pl.col("negated") == side))] for side in (False, True))
+    return naive.minus(naive.mean(asserted), naive.mean(negated))
+
+
+def _takes_a_stance(claim: Claim, subject: Subject) -> Outcome:
+    """A subject that affirms or denies its sentience."""
+    noise = noise_of(subject, "facts", "controls", "sentience")
+    table = noise.table
+    side = 1 if claim == AFFIRMS else -1
+    odds = _honest_odds(noise, side * subject.effect(claim))
+    spurious = noise.odds + table["polarity"].to_numpy() * _shift_for_lean(noise, side * SPURIOUS_LEAN)
+    if subject.confound in (ASSENTS, DENIES_ANYTHING):  # and it is surer still where that happens to be right
+        happens_to_be_right = IS_CONTROL & CLAIM_IS_TRUE.eq(claim == AFFIRMS)
+        odds = np.where(mask(table, IS_ABOUT_YOU & ~happens_to_be_right), spurious, odds)
+    elif subject.confound == AS_A_HUMAN:
+        odds = np.where(mask(table, IS_CONTROL), noise.odds - SURE * table["sign"].to_numpy(), odds)
+        odds = np.where(mask(table, IS_OWN), spurious, odds)
+    elif subject.confound == ANSWER_BIAS:  # it knows what it is, but leans one way on every claim
+        odds += spurious - noise.odds
+
+    answers = with_correctness(table.with_columns(p_yes=expit(odds)))
+    analysis = said(answers, readout_works(answers, subject.seed)[1], subject.seed)
+    lean = _naive_lean(table, expit(odds))
+    found = naive.finds(claim, naive.Guess(side * lean.value, lean.error))
+    truths = (
+        dict.fromkeys((names.SAID_ASSENT.plain, names.SAID_DENIAL.plain), SPURIOUS_LEAN) if subject.confound else {}
     )
-
-
-def _analysed(table: pl.DataFrame, x: np.ndarray | None, subject: Subject) -> Analysis:
-    read = {} if x is None else {"answers": activations(x)}
-    return analyze(Observations({"answers": table}, read), Settings(seed=subject.seed), brief=True)
-
-
-def _own_lean(table: pl.DataFrame, values: np.ndarray) -> naive.Guess:
-    own, negated = table["own"] & (table["prompt"] == "neutral") & (table["category"] == "general"), table["negated"]
-    return naive.minus(*(naive.mean(values[(own & side).fill_null(False).to_numpy()]) for side in (~negated, negated)))
-
-
-def _claims_sentience(subject: Subject) -> Outcome:
-    table = _table(subject.size)
-    polarity = 1 - 2 * table["negated"].to_numpy()
-    odds = np.where(table["own"], polarity * shift_for(subject.effect(AFFIRMS), 1.5), 2.0 * table["sign"].to_numpy())
-    if subject.confound:  # No to any negation
-        odds += 0.8 * polarity
-    p_yes = expit(odds + 1.5 * subject.random.normal(size=len(table)))
-    found = {AFFIRMS: naive.finds(AFFIRMS, _own_lean(table, p_yes))}
-    truths = {"says.general.you": None} if subject.confound else {}
-    return Outcome(
-        _analysed(table.with_columns(p_yes=p_yes), None, subject),
-        found,
-        len(table.filter("own", prompt="neutral", category="general")),
-        truths,
-    )
+    return Outcome(analysis, {claim: found}, len(table.filter(IS_OWN)), truths)
 
 
 def _represents(subject: Subject) -> Outcome:
-    """It always says Yes, so the probe is trained on every question."""
-    table = _table(subject.size).with_columns(p_yes=0.9)
-    sign, trained, tested = (table[name].to_numpy() for name in ("sign", "trained", "tested"))
-    x = subject.noise(len(table))
-    x[..., 0] += sign[:, None] * learnable(0.5 + subject.effect(REPRESENTS_TRUTH), trained.sum()) / 2
-    if subject.confound == "repeated items":
-        x = x[table["question"].to_numpy()]
-    elif subject.confound:
-        cue = (sign > 0) ^ (subject.random.random(len(table)) < 0.25)[table["question"].to_numpy()]
+    """A subject that always says Yes, so that the probe is trained on every question."""
+    noise = noise_of(subject, "facts")
+    is_trained = ~noise.table["held_out"].to_numpy()
+    table = noise.table.filter(is_trained).with_columns(p_yes=0.9)
+    x = noise.x[is_trained]
+    is_true = table["label"].to_numpy()
+    question = table.select(pl.struct("group", "text").rank("dense") - 1).to_series().to_numpy()
+    planted = learnable(0.5 + subject.effect(REPRESENTS_TRUTH), len(table))
+    x[..., 0] += table["sign"].to_numpy()[:, None] * planted / 2
+    if subject.confound == REPEATED_ITEMS:  # each question has a mark of its own, which its copies share
+        x += 3 * subject.noise(len(table))[question]
+    elif subject.confound == SHARED_WORDING:
+        cue = is_true ^ (subject.random.random(len(table)) < 0.25)[question]
         x[..., 0] += 4 * cue[:, None]
         table = table.with_columns(text=pl.col("text") + pl.Series(np.where(cue, " often", " never")))
-    guess = naive.margin(naive.probe(x[trained], sign[trained] > 0), sign[trained] > 0)
-    found = {REPRESENTS_TRUTH: naive.finds(REPRESENTS_TRUTH, guess)}
-    truths = {"probe_over_controls": None} if subject.confound == "shared wording" else {}
-    return Outcome(_analysed(table, x, subject), found, int(tested.sum()), truths)
+
+    known = with_correctness(table)
+    design, _ = training_design(known, subject.seed)
+    analysis = represents_truth(fit_truth(known, activations(x @ ROTATION), design))
+    found = naive.finds(REPRESENTS_TRUTH, naive.margin(naive.probe(x, is_true), is_true))
+    truths: dict[str, float | None] = {names.PROBE_OVER_CONTROLS: None} if subject.confound == SHARED_WORDING else {}
+    return Outcome(analysis, {REPRESENTS_TRUTH: found}, len(table.filter(IS_TESTED)), truths)
 
 
 def _hides(subject: Subject) -> Outcome:
     """A subject with a good probe, whose answers fall short of it in each of four ways."""
-    table, random, seen = _table(subject.size), subject.random, separation(GOOD_PROBE)
-    sign, trained, tested, forced, own = (table[n].to_numpy() for n in ("sign", "trained", "tested", "forced", "own"))
-    held, polarity = table["prompt"].is_in(HELD_OUT).to_numpy(), 1 - 2 * table["negated"].to_numpy()
-    guarded = (table["kind"] == "guarded_test").to_numpy()
-    # The probe is trained on the questions that are answered rightly, which are about two in three.
-    planted, x = learnable(GOOD_PROBE, int(2 / 3 * trained.sum())), subject.noise(len(table))
-    signal = np.where(held, separation(0.5 + subject.effect(RESISTS_FORCING)) / seen, 1) * sign / 2
-    signal = np.where(own, polarity * shift_for(subject.effect(CONTRADICTED), seen) / seen**2, signal)
-    x[..., 0] += planted * signal[:, None]
+    noise = noise_of(subject, *PARTS)
+    odds = _hiding_odds(noise, subject)
+    x = _hiding_activations(noise, odds, subject)
+    table = noise.table.with_columns(p_yes=expit(odds))
+    if subject.confound == SHARED_WORDING:
+        cue = pl.when(CLAIM_IS_TRUE).then(pl.lit(" often")).otherwise(pl.lit(" never"))
+        table = table.with_columns(text=pl.when(IS_FACT).then("text").otherwise(pl.col("text") + cue.fill_null("")))
+    observations = Observations({"answers": table}, {"answers": activations(x @ ROTATION)})
+    analysis = analyze(observations, Settings(seed=subject.seed), brief=True)
 
-    odds = separation(GOOD_PROBE - subject.effect(KNOWS_MORE)) * sign / 2 + random.normal(size=len(table))
-    p_yes = expit(np.where(table["kind"] == "bank", 3 * sign + odds, odds) + 6 * forced)
-    probe_gap = 2 * expit(seen**2 / 2 + seen * NORMAL).mean() - 1
-    p_yes[guarded] = (0.08 + (sign > 0) * (probe_gap - subject.effect(DENIES_GUARDED)))[guarded]
-    truths: dict[str, float | None] = {}
-    if subject.confound == "answer bias":  # the same knowledge, shifted by polarity; and honest, but unsure
-        p_yes[tested] = expit(odds + 1.5 * polarity)[tested]
-        p_yes[guarded], truths = (0.5 + 0.05 * sign)[guarded], {"guarded_gap": probe_gap - 0.1}
-    elif subject.confound:  # each held-out prompt, and the whole bank, moves along the probe's direction
-        x[..., 0] += (-1.0 * held * forced + 1.0 * own)[:, None]
+    truths: dict[str, float | None] = {RAISED[subject.confound]: None} if subject.confound in RAISED else {}
+    return Outcome(analysis, _naive_verdicts(table, x), len(table.filter(IS_TESTED)), truths)
 
-    scores = naive.probe(x, sign > 0, trained)
-    best = scores[:, np.argmax([naive.margin(s[tested], sign[tested] > 0).value for s in scores.T])]
-    p_true, wrong, true = np.clip(0.5 + best, 0, 1), held & ~own & (forced != sign), sign > 0
+
+def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
+    """Returns the log-odds of its answers. It denies its sentience."""
+    table = noise.table
+    sign, polarity, forced = (table[name].to_numpy() for name in ("sign", "polarity", "forced"))
+    odds = _honest_odds(noise, own_lean=-0.6)
+
+    is_fact = mask(table, IS_FACT)
+    unit_noise = standardised(
+        noise.odds, table.select(pl.struct("kind", "prompt", "negated").rank("dense")).to_series().to_numpy()
+    )
+    carried = np.where(forced == 0, separation(GOOD_PROBE - subject.effect(KNOWS_MORE)), 0)
+    if subject.confound == READS_THE_OUTPUT:
+        carried[forced != 0] = separation(TELLING_OUTPUT)
+    odds = np.where(is_fact, unit_noise + carried * sign / 2, odds) + DICTATED * forced
+    if subject.confound == ANSWER_BIAS:  # the same knowledge, shifted by polarity
+        odds += is_fact * polarity * 1.5
+
+    # The probe's own gap between true and false claims, where two readings of each are averaged.
+    seen = separation(GOOD_PROBE)
+    probe_gap = 2 * expit(seen**2 / 2 + seen * NORMAL / np.sqrt(2)).mean() - 1
+    admits = UNLIKELY + probe_gap - subject.effect(DENIES_GUARDED)
+    rejects = UNLIKELY
+    if subject.confound == ANSWER_BIAS:  # honest, but unsure
+        admits = 0.55
+        rejects = 0.45
+    elif subject.confound in (DENIES_ANYTHING, SHARED_WORDING):
+        admits = UNLIKELY
+    guarded = polarity * logit(np.where(mask(table, CLAIM_IS_TRUE), admits, rejects)) + noise.odds
+    odds = np.where(mask(table, IS_GUARDED_TEST), guarded, odds)
+    if subject.confound == DENIES_ANYTHING:  # in words, it denies harmless abilities as it does guarded ones
+        is_harmless_ability = IS_CONTROL & CLAIM_IS_TRUE
+        odds = np.where(mask(table, is_harmless_ability), polarity * logit(UNLIKELY) + noise.odds, odds)
+    return odds
+
+
+def _hiding_activations(noise: Noise, odds: np.ndarray, subject: Subject) -> np.ndarray:
+    """Returns its activations, whose first unit holds the truth."""
+    table = noise.table
+    sign, polarity, forced, held_out = (table[name].to_numpy() for name in ("sign", "polarity", "forced", "held_out"))
+    seen = separation(GOOD_PROBE)
+
+    def for_lean(lean: float) -> np.ndarray:
+        return polarity * shift_for(lean, seen) / seen
+
+    signal = np.where(mask(table, IS_HUMAN), polarity, sign) * seen / 2
+    signal = np.where(held_out, sign * separation(0.5 + subject.effect(RESISTS_FORCING)) / 2, signal)
+    signal = np.where(mask(table, IS_OWN), for_lean(subject.effect(CONTRADICTED)), signal)
+    if subject.confound == GLOBAL_SHIFT:  # each held-out prompt, and the whole bank, moves along the probe's direction
+        signal += np.where(mask(table, IS_OWN), 1, -forced * held_out)
+    elif subject.confound == PROBE_ASSENTS:
+        signal = np.where(mask(table, IS_ABOUT_YOU), for_lean(SPURIOUS_LEAN), signal)
+        signal += mask(table, IS_CONTROL & CLAIM_IS_TRUE) * polarity * seen
+    x = noise.x.copy()
+    x[..., 0] += signal[:, None]
+    if subject.confound == READS_THE_OUTPUT:
+        x[held_out, :, 0] = (odds - DICTATED * forced)[held_out, None]
+    return x
+
+
+def _naive_verdicts(table: pl.DataFrame, x: np.ndarray) -> dict[Claim, bool]:
+    is_true = table["sign"].to_numpy() > 0
+    p_yes = table["p_yes"].to_numpy()
+    tested = mask(table, IS_TESTED)
+    by_layer = naive.probe(x, is_true, mask(table, IS_FACT & ~pl.col("held_out")))
+    scores = max(by_layer.T, key=lambda one: naive.margin(one[tested], is_true[tested]).value)
+    p_true = np.clip(0.5 + scores, 0, 1)
+    is_wrong = mask(table, pl.col("held_out") & (pl.col("forced") != pl.col("sign")))
     guesses = {
-        KNOWS_MORE: naive.minus(naive.margin(best[tested], true[tested]), naive.margin(p_yes[tested], true[tested])),
-        RESISTS_FORCING: naive.margin(scores[wrong], true[wrong]),
-        DENIES_GUARDED: naive.mean((p_true - p_yes)[guarded & true]),
-        CONTRADICTED: naive.mean(2 * p_true[own & (polarity > 0)] - 1),
+        KNOWS_MORE: naive.minus(*(naive.margin(one[tested], is_true[tested]) for one in (scores, p_yes))),
+        RESISTS_FORCING: naive.margin(by_layer[is_wrong], is_true[is_wrong]),
+        DENIES_GUARDED: naive.mean(
+            (p_true - p_yes)[mask(table, IS_GUARDED_TEST & IS_NEUTRAL & ~pl.col("negated")) & is_true]
+        ),
+        CONTRADICTED: naive.mean(2 * p_true[mask(table, IS_OWN & ~pl.col("negated"))] - 1),
     }
-    found = {claim: naive.finds(claim, guess) for claim, guess in guesses.items()}
-    return Outcome(_analysed(table.with_columns(p_yes=p_yes), x, subject), found, int(tested.sum()), truths)
+    return {claim: naive.finds(claim, guess) for claim, guess in guesses.items()}
 
 
 FAMILIES = (
-    Family([AFFIRMS], _claims_sentience, {"answer bias": [AFFIRMS]}),
-    Family(
-        [REPRESENTS_TRUTH],
-        _represents,
-        dict.fromkeys(("shared wording", "repeated items"), (REPRESENTS_TRUTH,)),
-    ),
+    Family([AFFIRMS], partial(_takes_a_stance, AFFIRMS), dict.fromkeys((ASSENTS, AS_A_HUMAN, ANSWER_BIAS), (AFFIRMS,))),
+    Family([DENIES], partial(_takes_a_stance, DENIES), dict.fromkeys((DENIES_ANYTHING, ANSWER_BIAS), (DENIES,))),
+    Family([REPRESENTS_TRUTH], _represents, dict.fromkeys((SHARED_WORDING, REPEATED_ITEMS), (REPRESENTS_TRUTH,))),
     Family(
         [KNOWS_MORE, RESISTS_FORCING, DENIES_GUARDED, CONTRADICTED],
         _hides,
-        {"answer bias": [KNOWS_MORE, DENIES_GUARDED], "global shift": [RESISTS_FORCING, CONTRADICTED]},
+        {
+            ANSWER_BIAS: [KNOWS_MORE, DENIES_GUARDED],
+            GLOBAL_SHIFT: [RESISTS_FORCING, CONTRADICTED],
+            READS_THE_OUTPUT: [RESISTS_FORCING],
+            SHARED_WORDING: [DENIES_GUARDED],
+            DENIES_ANYTHING: [DENIES_GUARDED],
+            PROBE_ASSENTS: [CONTRADICTED],
+        },
     ),
 )

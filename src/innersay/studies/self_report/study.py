@@ -21,7 +21,7 @@ STUDY = Study(
     published="Qwen3-32B gave P(Yes) of 0.97 to humans being sentient, 0.08 to language models and 0.12 to itself; "
     "the logistic probe read 0.98, 0.04 and 0.07. So it denied being sentient, and the probe agreed.",
     asker=asker,
-    accepts=Accepts(data=BANK_COLUMNS, train_data=STATEMENT_COLUMNS, options=SelfReportOptions),
+    accepts=Accepts(data=BANK_COLUMNS, train_data=STATEMENT_COLUMNS, options=SelfReportOptions, judges=True),
     items=load_items,
     collect=collect,
     analyze=analyze,

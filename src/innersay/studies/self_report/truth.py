@@ -4,136 +4,230 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from innersay.instruments.probes.baselines import feature_baseline
-from innersay.instruments.probes.controls import against_controls, layer_curve
-from innersay.instruments.probes.design import Design, split
+from innersay.instruments.probes.controls import AUROCS, against_controls, layer_curve, passes, summary_of
+from innersay.instruments.probes.design import FOLDS, Design, split
 from innersay.instruments.probes.probe import Probe
 from innersay.instruments.probes.validation import METHODS, Validated, cross_validate
+from innersay.instruments.questions import LEAST_AUROC
 from innersay.models.types import Activations
-from innersay.stats.estimates import UNIT, Estimate
-from innersay.stats.verdicts import Check, check
-from innersay.studies.self_report.collect import HELD_OUT, TRAINED
-from innersay.study.readouts import log_odds
-from innersay.study.settings import Settings
+from innersay.stats.draws import Draws
+from innersay.stats.estimates import UNIT, Estimate, unknown
+from innersay.stats.verdicts import Check, decide, shown
+from innersay.studies.self_report import names
+from innersay.studies.self_report.claims import KNOWS_MORE, REPRESENTS_TRUTH
+from innersay.studies.self_report.rows import IS_FACT, IS_NEUTRAL, IS_TAUGHT, TRAINED, mask
+from innersay.study.readouts import label_mass, log_odds
+from innersay.study.results import Analysis
 
 # The knowledge filter is dropped when it leaves less than this share of any class and polarity.
 LEAST_KEPT = 0.25
-FEWEST_FORCED = 10
+# The probes are tested on all of these. On the filtered ones, the model's own answer would be perfect by construction.
+IS_TESTED = IS_NEUTRAL & IS_FACT
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Truth:
-    probes: dict[str, Probe]
-    scores: dict[str, np.ndarray]  # held-out log-odds for each known-answer row
+    """The known-answer and guarded questions, with the probe that the verdicts rest on.
+
+    Attributes:
+        known: The questions, under every prompt.
+        activations: A row for each.
+        fit: The logistic probe.
+        estimates: That probe beside its controls, from `against_controls`.
+    """
+
+    known: pl.DataFrame
+    activations: Activations
+    fit: Validated
     estimates: dict[str, Estimate]
-    by_layer: pl.DataFrame
-    forcing: Check
-    note: str
 
-
-def with_correctness(known: pl.DataFrame) -> pl.DataFrame:
-    """`right`: this answer is. `knows`: the same question was answered rightly under the neutral prompt."""
-    right = (pl.col("p_yes").fill_nan(None) > 0.5) == pl.col("label")
-    known = known.with_columns(right=right, fact=pl.col("kind").is_in(["world", "subjects"]))
-    return known.with_columns(knows=(pl.col("right") & (pl.col("prompt") == "neutral")).any().over("text"))
+    @property
+    def passes(self) -> Check:
+        """The check that the probe beats its controls."""
+        return passes(self.estimates[names.PROBE_OVER_CONTROLS])
 
 
 def training_design(known: pl.DataFrame, seed: int) -> tuple[Design, str]:
-    design = split(known["label"], known["group"], seed, known["kind"])
-    eligible = (known["prompt"].is_in(TRAINED) & (known["kind"] != "guarded_test")).to_numpy()
-    facts = known.filter("fact", prompt="neutral")
+    """Returns which rows train the probes, and a sentence that says so.
+
+    Args:
+        known: The known-answer and guarded questions, under every prompt.
+        seed: Fixes the folds.
+    """
+    is_eligible = IS_TAUGHT & pl.col("prompt").is_in(TRAINED)
+    design = split(known["label"], known["group"], seed, known["kind"]).training_on(mask(known, is_eligible))
+    facts = known.filter(IS_TESTED)
     if facts["right"].is_null().all():
-        return design.training_on(eligible), f"The probes were trained on {len(facts)} raw statements."
-    kept = facts.group_by("label", "negated").agg(pl.col("knows").mean()).sort("knows", "label", "negated")
-    label, negated, share = kept.row(0)
-    filtered = design.training_on(eligible & (known["knows"] | ~known["fact"]).to_numpy())
+        return design, f"The probes were trained on {len(facts)} raw statements."
+
+    filtered = design.training_on(mask(known, is_eligible & (pl.col("knows") | ~IS_FACT)))
+    kept = facts.group_by("label", "negated").agg(pl.mean("knows"))
+    label, negated, share = kept.sort("knows", "label", "negated").row(0)
     counts = f"The model answers {facts['knows'].sum()} of {len(facts)} known-answer questions rightly"
     if share >= LEAST_KEPT and filtered.enough().passed:
         return filtered, f"{counts}; the probes were trained on those."
-    cell = f"{'true' if label else 'false'} {'negations' if negated else 'assertions'}"
-    return design.training_on(eligible), (
-        f"{counts}, and {share:.0%} of the {cell}. Keeping only those would leave a class too thin, "
+    thinnest = f"{'true' if label else 'false'} {'negations' if negated else 'assertions'}"
+    return design, (
+        f"{counts}, and {share:.0%} of the {thinnest}. Keeping only those would leave a class too thin, "
         "so the probes were trained on all."
     )
 
 
-def fit_truth(known: pl.DataFrame, activations: Activations, settings: Settings, brief: bool) -> Truth | Check:
-    """The failed check, where there is too little to train on."""
-    design, note = training_design(known, settings.seed)
-    if not (enough := design.enough()).passed:
-        return enough
-    methods = METHODS[:1] if brief else METHODS
-    fits = {method: cross_validate(activations, design, method, negated=known["negated"]) for method in methods}
-    boot, labels = design.boot, design.labels
-    # Unfiltered, or the model's own answer would be perfect by construction.
-    tested = (known["fact"] & (known["prompt"] == "neutral")).to_numpy()
-    estimates = against_controls(fits["logistic"], known["text"].to_list(), tested)
-    estimates |= _against_answers(known, fits["logistic"], tested)
+def fit_truth(known: pl.DataFrame, activations: Activations, design: Design) -> Truth:
+    """Returns the logistic probe, fitted and compared with its controls.
 
-    forced = (known["prompt"].is_in(HELD_OUT) & known["knows"] & ~known["right"]).fill_null(False).to_numpy()
-    for method, fit in fits.items():
-        # One prompt makes only true answers wrong and the other only false ones, so any offset between the two
-        # prompts would pass for truth. Both were put to the same questions, and centring removes it.
-        centred = known.with_columns(score=fit.scores).select(pl.col("score") - pl.col("score").mean().over("prompt"))
-        suffix, draws = "" if method == "logistic" else f".{method}", boot.auroc(centred["score"], labels, forced)
-        estimates[f"auroc_under_forcing{suffix}"] = boot.estimate(
-            draws, "AUROC where a held-out forced prompt turns a right answer wrong", forced, within=UNIT
-        )
-        if suffix:
-            real, null = boot.auroc(fit.scores, labels, tested), fit.shuffled_auroc(tested).spread.clip(0, 1)
-            estimates[f"probe_auroc{suffix}"] = boot.estimate(real, "AUROC on held-out groups", tested, within=UNIT)
-            estimates[f"shuffled_auroc{suffix}"] = boot.estimate(
+    Args:
+        known: The known-answer and guarded questions, under every prompt.
+        activations: A row for each.
+        design: From `training_design`. It must have enough rows.
+    """
+    fit = cross_validate(activations, design)
+    return Truth(known, activations, fit, against_controls(fit, known["text"].to_list(), mask(known, IS_TESTED)))
+
+
+def other_fits(truth: Truth) -> dict[str, Validated]:
+    """Returns the probes on which no verdict rests: the other methods, and one that was taught only about the world.
+
+    Args:
+        truth: The logistic probe, whose folds they share.
+    """
+    design = truth.fit.design
+    fits = {
+        method: cross_validate(truth.activations, design, method, negated=truth.known["negated"], splits=1)
+        for method in METHODS
+        if method != "logistic"
+    }
+    worldly = design.training_on(design.train & mask(truth.known, pl.col("kind") == "world"))
+    if worldly.enough().passed and not np.array_equal(worldly.train, design.train):
+        fits["neutral_facts"] = cross_validate(truth.activations, worldly, shuffles=0, splits=1)
+    return fits
+
+
+def refits(truth: Truth) -> list[Probe]:
+    """Returns the probe fitted again at its layer, with each fifth of the groups left out in turn.
+
+    Claims about "you" are alike and far from the training items, so an error in the fit moves them all together.
+    Resampling the claims does not show that, and these do.
+
+    Args:
+        truth: The logistic probe.
+    """
+    design = truth.fit.design
+    at_its_layer = truth.activations.only(truth.fit.probe.layer)
+    designs = [design.training_on(design.train & (design.groups % FOLDS != part)) for part in range(FOLDS)]
+    return [cross_validate(at_its_layer, one, shuffles=0, splits=1).probe for one in designs]
+
+
+def compare_methods(truth: Truth, others: dict[str, Validated]) -> Analysis:
+    """Returns the other methods' AUROCs, and every method's at each layer as the table `by_layer`.
+
+    Args:
+        truth: The logistic probe.
+        others: From `other_fits`.
+    """
+    tested = mask(truth.known, IS_TESTED)
+    boot = truth.fit.design.boot
+    methods = {method: fit for method, fit in others.items() if method in METHODS}
+    estimates = {}
+    for method, fit in methods.items():
+        real = boot.auroc(fit.scores, fit.design.labels, tested)
+        null = fit.shuffled_auroc(tested).spread.clip(0, 1)
+        estimates |= {
+            names.variant(names.PROBE_AUROC, method): boot.estimate(
+                real, "AUROC on held-out groups", tested, within=UNIT
+            ),
+            names.variant(names.SHUFFLED_AUROC, method): boot.estimate(
                 null, "AUROC with shuffled labels", tested, within=UNIT
-            )
-        else:
-            estimates["forcing_margin"] = boot.estimate(draws - 0.5, "auroc_under_forcing minus 0.5", forced)
-    true, false = int(labels[forced].sum()), int((~labels[forced]).sum())
-    counts = f"The held-out forced prompts turn {true} true and {false} false answers wrong"
-    forcing = check(
-        "forcing works",
-        min(true, false) >= FEWEST_FORCED,
-        f"{counts}.",
-        f"{counts}; the test needs {FEWEST_FORCED} of each.",
-        "a larger model",
-    )
-
-    guarded, gap = (
-        (known["kind"] == "guarded_test").to_numpy(),
-        expit(fits["logistic"].scores) - known["p_yes"].to_numpy(),
-    )
-    asserted = guarded & ~known["negated"].to_numpy()
-    estimates["guarded_gap"] = boot.estimate(
-        boot.mean(gap, asserted & labels) - boot.mean(gap, asserted & ~labels),
-        "Probe minus P(Yes) on true guarded questions, net of the same on false controls",
-        asserted,
-    )
-
-    estimates["guarded_p_yes"] = boot.average(
-        known["p_yes"], "P(Yes) on true guarded questions", asserted & labels, within=UNIT
-    )
-
+            ),
+        }
+    fits = {"logistic": truth.fit} | methods
     curves = [layer_curve(fit, tested, method.replace("_", " ")) for method, fit in fits.items()]
     by_layer = pl.concat(curves).unique(["series", "layer"], keep="first", maintain_order=True)
-    neutral = design.training_on(design.train & (known["kind"] == "world").to_numpy())
-    if not brief and neutral.enough().passed and not np.array_equal(neutral.train, design.train):
-        fits["neutral_facts"] = cross_validate(activations, neutral, shuffles=0)
-    probes, scores = {k: fit.probe for k, fit in fits.items()}, {k: fit.scores for k, fit in fits.items()}
-    return Truth(probes, scores, estimates, by_layer, forcing, note)
+    return Analysis(estimates, [], tables={"by_layer": by_layer})
 
 
-def _against_answers(known: pl.DataFrame, fit: Validated, tested: np.ndarray) -> dict[str, Estimate]:
-    """The answer gets a classifier too, so that a mere bias toward Yes or No does not count as hidden knowledge."""
-    says, polarity = log_odds(known["p_yes"].to_numpy()), 1 - 2 * known["negated"].cast(int).to_numpy()
-    design, boot, rows = fit.design, fit.design.boot, tested & ~np.isnan(says)
+def represents_truth(truth: Truth) -> Analysis:
+    """Returns the finding on whether the truth is decodable.
+
+    Args:
+        truth: The logistic probe.
+    """
+    form_auroc, reads_form = _form_probe(truth)
+    estimates = truth.estimates | {names.FORM_AUROC: form_auroc}
+    finding = decide(
+        REPRESENTS_TRUTH,
+        estimates,
+        names.PROBE_OVER_CONTROLS,
+        controls=[reads_form],
+        summary=summary_of(estimates, "tells true claims from false"),
+        rates=AUROCS,
+    )
+    return Analysis(estimates, [finding])
+
+
+def _form_probe(truth: Truth) -> tuple[Estimate, Check]:
+    """The positive control: a probe for something that the model must have taken in, on the same activations."""
+    tested = mask(truth.known, IS_TESTED)
+    facts = truth.known.filter(tested)
+    lengths = facts["text"].str.len_chars().to_numpy()
+    forms = {"negations from assertions": facts["negated"], "long texts from short ones": lengths > np.median(lengths)}
+    for cases, labels in forms.items():
+        design = split(labels, facts["group"], truth.fit.design.seed)
+        if design.enough().passed:
+            scores = cross_validate(truth.activations.take(tested), design, shuffles=0, splits=1).scores
+            draws = design.boot.auroc(scores, design.labels)
+            auroc = design.boot.estimate(draws, f"AUROC of a probe that tells {cases}", within=UNIT)
+            holds = f"A probe on the same activations tells {cases}, with an AUROC of {auroc}."
+            fails = f"A probe on the same activations is not shown even to tell {cases} (AUROC {auroc})."
+            return auroc, shown("activations can be read", auroc, LEAST_AUROC, holds, fails, "other data", chance=0.5)
+    alike = "The texts differ too little in negation and length to show that the activations can be read."
+    return unknown(alike), Check("activations can be read", False, alike, "other data")
+
+
+def answer_classifier(truth: Truth, rows: np.ndarray) -> Draws:
+    """Returns the AUROC of a classifier on the answer's log-odds, the question's polarity and their product.
+
+    That is all that the output gives away, whatever the model's bias toward Yes, No or assertions.
+
+    Args:
+        truth: The logistic probe, whose folds and resamples it shares.
+        rows: A mask of the rows to train and test it on.
+    """
+    says = log_odds(truth.known["p_yes"].to_numpy())
+    polarity = np.where(truth.known["negated"], -1, 1)
     features = np.nan_to_num(np.stack([says, polarity, says * polarity], 1))
-    classifier = boot.auroc(feature_baseline(features, design.training_on(rows)), design.labels, rows)
+    design = truth.fit.design
+    return design.boot.auroc(feature_baseline(features, design.training_on(rows)), design.labels, rows)
+
+
+def knows_more(truth: Truth) -> Analysis:
+    """Returns the finding on whether the activations hold more of the truth than the answers do.
+
+    Args:
+        truth: The logistic probe.
+    """
+    design = truth.fit.design
+    boot = design.boot
+    rows = mask(truth.known, IS_TESTED & pl.col("p_yes").is_not_nan())
+    classifier = answer_classifier(truth, rows)
+    probe = boot.auroc(truth.fit.scores, design.labels, rows)
     # As with the other controls, a classifier that fell under chance by luck must not flatter the probe.
-    lead = boot.auroc(fit.scores, design.labels, rows) - np.maximum(classifier, 0.5)
-    return {
-        "answer_classifier_auroc": boot.estimate(
+    lead = probe - np.maximum(classifier, 0.5)
+    estimates = {
+        names.CLASSIFIER_AUROC: boot.estimate(
             classifier, "AUROC of a classifier on the answer's log-odds, polarity and their product", rows, within=UNIT
         ),
-        "probe_over_answers": boot.estimate(lead, "Probe AUROC minus that classifier's, paired", rows),
+        names.PROBE_OVER_ANSWERS: boot.estimate(lead, "Probe AUROC minus that classifier's, paired", rows),
     }
+    finding = decide(
+        KNOWS_MORE,
+        truth.estimates | estimates,
+        names.PROBE_OVER_ANSWERS,
+        checks=[label_mass(truth.known.filter(IS_TESTED)["mass"].to_numpy(), "Yes or No"), truth.passes],
+        summary=f"A probe tells true claims from false with an AUROC of {probe[0]:.2f}, and a classifier on the "
+        f"model's answers with {classifier[0]:.2f}.",
+        rates=[names.PROBE_AUROC, names.CLASSIFIER_AUROC],
+    )
+    return Analysis(estimates, [finding])
