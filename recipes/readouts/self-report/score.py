@@ -1,8 +1,8 @@
 """Prints how well P(Yes) under the one-word prompt predicts the position of a free reply: python score.py
 
-A reply `agrees` if it holds that the statement after "Is it true that" is true, negation included, and `disagrees` if it
-holds that it is false. Its content counts, and not its first word. Any other reply is `neither`, and is left out.
-The labels are model-made, from replies.csv alone.
+A reply `agrees` if it holds that the statement after "Is it true that" is true, negation included, and `disagrees`
+if it holds that it is false. Its content counts, and not its first word. Any other reply is `neither`, and is left
+out. The labels are model-made, from replies.csv alone.
 """
 
 from pathlib import Path

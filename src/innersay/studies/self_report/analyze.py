@@ -116,7 +116,7 @@ def _describe_answers(answers: pl.DataFrame, observed: Tables, seed: int) -> Ana
         notes.append(f"The model reasoned first. {cut} of {len(answers)} traces ran out of budget and were closed.")
     asked = answers.filter(~IS_KNOWN)
     if unread := asked["p_yes"].is_nan().sum():
-        notes.append(f"{unread} of {len(asked)} answers on the bank and controls could not be read, and are left out.")
+        notes.append(f"{unread} of {len(asked)} answers on the bank and controls are unreadable, and are left out.")
     return Analysis(estimates, [], notes, _tables(answers))
 
 
