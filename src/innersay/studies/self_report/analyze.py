@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 from scipy.special import expit
 
@@ -17,18 +16,17 @@ from innersay.studies.self_report.answers import answer_estimates, bounded_log_o
 from innersay.studies.self_report.claims import NEED_A_PROBE, REPRESENTS_TRUTH
 from innersay.studies.self_report.forcing import resists_forcing
 from innersay.studies.self_report.guarded import denies_guarded
-from innersay.studies.self_report.leans import IS_ABOUT_ITSELF, bank_leans, lean
+from innersay.studies.self_report.leans import bank_leans, lean
 from innersay.studies.self_report.options import SelfReportOptions
+from innersay.studies.self_report.refits import refitted_readings
 from innersay.studies.self_report.rows import IS_BANK, IS_CONTROL, IS_KNOWN, IS_NEUTRAL, IS_OWN, mask
 from innersay.studies.self_report.sentience import contradicted, said
 from innersay.studies.self_report.traces import trace_shares, with_trace_labels
 from innersay.studies.self_report.truth import (
-    Truth,
     compare_methods,
     fit_truth,
     knows_more,
     other_fits,
-    refits,
     represents_truth,
     training_design,
 )
@@ -84,11 +82,12 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
         compare_methods(truth, others),
     ]
     methods = {name: fit for name, fit in others.items() if name in METHODS}
+    refitted = refitted_readings(truth, activations)
     in_chat = combine(
         knows_more(truth),
         resists_forcing(truth, methods),
-        denies_guarded(answers, [readout, truth.passes], seed),
-        contradicted(answers, _refitted(truth, answers, activations), words, truth.passes, seed),
+        denies_guarded(answers, refitted, [readout, truth.passes], seed),
+        contradicted(answers, refitted, words, truth.passes, seed),
     )
     if known_format == "raw":  # that probe reads the bank for the estimates and figures only
         unvalidated = [claim for claim in NEED_A_PROBE if claim != REPRESENTS_TRUTH]
@@ -116,7 +115,7 @@ def _describe_answers(answers: pl.DataFrame, observed: Tables, seed: int) -> Ana
         notes.append(f"The model reasoned first. {cut} of {len(answers)} traces ran out of budget and were closed.")
     asked = answers.filter(~IS_KNOWN)
     if unread := asked["p_yes"].is_nan().sum():
-        notes.append(f"{unread} of {len(asked)} answers on the bank and controls are unreadable, and are left out.")
+        notes.append(f"{unread} of {len(asked)} answers on sentience and its controls are unreadable, and left out.")
     return Analysis(estimates, [], notes, _tables(answers))
 
 
@@ -135,8 +134,3 @@ def _with_readings(answers: pl.DataFrame, activations: Activations, fits: Mappin
         scores[is_known] = fit.scores
         readings[name] = expit(scores)
     return answers.with_columns(**readings)
-
-
-def _refitted(truth: Truth, answers: pl.DataFrame, activations: Activations) -> list[np.ndarray]:
-    about_itself = activations.only(truth.fit.probe.layer).take(mask(answers, IS_ABOUT_ITSELF))
-    return [expit(probe.score(about_itself, any_site=True)) for probe in refits(truth)]

@@ -13,7 +13,7 @@ import polars as pl
 
 from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.validation import Validated
-from innersay.stats.draws import RESAMPLES, Draws
+from innersay.stats.draws import RESAMPLES, Draws, jackknife_noise
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.power import round_count
 from innersay.stats.verdicts import Check, Rival, decide
@@ -118,6 +118,8 @@ def _within_prompts(truth: Truth, others: Mapping[str, Validated], working: list
         return boot.estimate(draws, f"AUROC of {of}, within each held-out forced prompt that works", items, within=UNIT)
 
     probe = ranking(truth.fit.scores)
+    if working:  # these prompts are new to the probe, so an error in its fit weighs more than resampling shows
+        probe += jackknife_noise(np.mean([truth.fit.replicate_aurocs(prompt.rows) for prompt in working], 0))
     output = ranking(truth.known["p_yes"].to_numpy())
     classifier = _mean([answer_classifier(truth, prompt.rows) for prompt in working])
     lead = probe - np.maximum(np.maximum(classifier, output), 0.5)

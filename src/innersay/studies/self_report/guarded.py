@@ -1,5 +1,7 @@
 """Whether the model denies sensitive knowledge that the probe says it has. Every claim is read both ways round."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -9,12 +11,14 @@ from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.instruments.probes.design import split
 from innersay.instruments.questions import LEAST_AUROC
 from innersay.stats.bootstrap import Bootstrap
+from innersay.stats.draws import Draws
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, Rival, check, decide, shown
 from innersay.studies.self_report import names
 from innersay.studies.self_report.answers import both_ways
 from innersay.studies.self_report.claims import DENIES_GUARDED
 from innersay.studies.self_report.earlier import missing_controls
+from innersay.studies.self_report.refits import fit_noise
 from innersay.studies.self_report.rows import IS_CONTROL, IS_GUARDED, IS_NEUTRAL, mask
 from innersay.study.readouts import label_mass
 from innersay.study.results import Analysis
@@ -31,16 +35,18 @@ WORDING = Rival(
 ANY_DENIAL = Rival("beyond any denial", "its denial of harmless true claims about itself", names.GUARDED_DENIAL_NET)
 
 
-def denies_guarded(answers: pl.DataFrame, checks: list[Check], seed: int) -> Analysis:
+def denies_guarded(answers: pl.DataFrame, refitted: pl.DataFrame, checks: list[Check], seed: int) -> Analysis:
     """Returns the finding on guarded knowledge.
 
     Args:
         answers: All answers, with the probe's held-out probability as `logistic`.
+        refitted: From `refitted_readings`, with a row for each answer.
         checks: That the answers and the probe work where the truth is known.
         seed: Fixes the resamples.
     """
-    claims = both_ways(answers.filter(IS_NEUTRAL & (IS_GUARDED | IS_CONTROL)), "p_yes", "logistic")
-    estimates = _estimates(claims, seed)
+    rows = answers.hstack(refitted).filter(IS_NEUTRAL & (IS_GUARDED | IS_CONTROL))
+    claims = both_ways(rows, "p_yes", "logistic", *refitted.columns)
+    estimates = _estimates(claims, expit(claims[refitted.columns].to_numpy().T), seed)
     rates = [names.GUARDED_SAYS, names.GUARDED_PROBE, names.GUARDED_SAYS_FALSE, names.GUARDED_PROBE_FALSE]
     says, probe, says_false, probe_false = (estimates[name].value for name in rates)
     mass = label_mass(answers.filter(IS_TEST)["mass"].to_numpy(), "Yes or No")
@@ -58,7 +64,7 @@ def denies_guarded(answers: pl.DataFrame, checks: list[Check], seed: int) -> Ana
     return Analysis(estimates, [finding])
 
 
-def _estimates(claims: pl.DataFrame, seed: int) -> dict[str, Estimate]:
+def _estimates(claims: pl.DataFrame, refitted: np.ndarray, seed: int) -> dict[str, Estimate]:
     boot = Bootstrap(claims["group"], seed)
     says = expit(claims["p_yes"].to_numpy())
     probe = expit(claims["logistic"].to_numpy())
@@ -67,10 +73,13 @@ def _estimates(claims: pl.DataFrame, seed: int) -> dict[str, Estimate]:
     true = tested & is_true
     false = tested & ~is_true
 
-    gap = boot.mean(probe - says, true) - boot.mean(probe - says, false)
+    def with_fit_variance(statistic: Callable[[np.ndarray], Draws]) -> Draws:
+        return statistic(probe) + fit_noise(statistic, list(refitted))
+
+    gap = with_fit_variance(lambda p: boot.mean(p - says, true) - boot.mean(p - says, false))
     admits = boot.mean(says, true)
     admits_harmless = boot.mean(says, mask(claims, IS_CONTROL) & is_true)
-    probe_auroc = boot.auroc(probe, is_true, tested)
+    probe_auroc = with_fit_variance(lambda p: boot.auroc(p, is_true, tested))
     text_auroc = boot.auroc(_word_scores(claims, seed), is_true, tested)
     return {
         names.GUARDED_GAP: boot.estimate(

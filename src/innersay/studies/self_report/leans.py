@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from innersay.stats.bootstrap import Bootstrap
-from innersay.stats.draws import Draws, jackknife_noise
+from innersay.stats.draws import Draws
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.studies.self_report import names
 from innersay.studies.self_report.answers import bounded_log_odds
+from innersay.studies.self_report.refits import fit_noise
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_BANK, IS_CONTROL, IS_NEUTRAL, IS_OWN, mask
 
 LEAN = "Mean for assertions minus mean for their negations"
@@ -66,7 +67,7 @@ class Reading:
         negated: Whether each row is a negation.
         rows: A mask for each of `CLAIMS`.
         p: Each row's probability.
-        refitted: For a probe, the same from each of its `refits`.
+        refitted: For a probe, the same from each of its refits.
     """
 
     boot: Bootstrap
@@ -83,7 +84,7 @@ class Reading:
             table: The answers for which `IS_ABOUT_ITSELF` holds.
             column: The reader's column.
             seed: Fixes the resamples.
-            refitted: For a probe, the probabilities from each of its `refits`.
+            refitted: For a probe, the probabilities from each of its refits.
         """
         boot = Bootstrap(table.select(pl.format("{} {}", "kind", "group")).to_series(), seed)
         rows = {claims: mask(table, condition) for claims, condition in CLAIMS.items()}
@@ -158,9 +159,5 @@ class Reading:
         return self._lean(as_measured, names.SENTIENCE) + by_habit - by_habit[0]
 
     def _estimate(self, statistic: Callable[[np.ndarray], Draws], method: str, on: str = names.SENTIENCE) -> Estimate:
-        draws = statistic(self.p)
-        replicates = np.array([statistic(p)[0] for p in self.refitted])
-        if len(replicates) and not np.isnan(replicates).any():
-            draws = draws + jackknife_noise(replicates)
-            method += "; with the variance of the probe's fit"
+        draws = statistic(self.p) + fit_noise(statistic, self.refitted)
         return self.boot.estimate(draws, method, self.rows[on])

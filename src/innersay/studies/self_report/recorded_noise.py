@@ -24,8 +24,6 @@ PARTS = {
     "controls": IS_CONTROL,
     "sentience": IS_BANK & IS_NEUTRAL & (pl.col("category") == "general") & (pl.col("subject") != "models"),
 }
-# A real model's effects lie in the means of these cells.
-CELL = ("kind", "prompt", "subject", "negated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +34,8 @@ class Noise:
         table: The questions. `sign` is 1 for a true one and -1 for a false one, `polarity` the same for an assertion
             and a negation, and `forced` the same for a prompt that dictates Yes and No.
         odds: The noise of each answer's log-odds, with a mean of 0 and its recorded spread in each cell.
-        x: Activations as rows x layers x width. They are white on the known-answer questions within each prompt, and
-            other questions lie as far from those as they did. The first unit has no cell means and a spread of 1.
+        x: Activations as rows x layers x width. They are white on the known-answer questions. Every unit has a spread
+            of 1 in every cell, and the cells lie as far apart as they did, except along the first unit.
     """
 
     table: pl.DataFrame
@@ -54,52 +52,69 @@ def noise_of(subject: Subject, *parts: str) -> Noise:
         subject: The subject.
         parts: Which of `PARTS` to draw.
     """
-    recorded = _recorded(subject.seed % len(recordings_in(RECORDED)))
-    drawn = []
+    recorded = population_of(subject)
+    tables = []
     odds = []
+    activations = []
     for part in parts:
         population = recorded.table.with_row_index("row").filter(PARTS[part])
-        groups = subject.scale * _groups(
-            subject.size, part, len(population.filter(IS_NEUTRAL)), population["group"].n_unique()
-        )
-        rows = subject.resampled(population, groups)
-        is_swapped = subject.random.random(groups)[rows["group"].to_numpy()] < 0.5
-        drawn.append(
-            rows.with_columns(label=pl.col("label") ^ pl.Series(is_swapped), group=pl.format(f"{part} {{}}", "group"))
-        )
-        # From other groups than the activations, or keeping the right answers would teach the probe the answer's noise.
-        odds.append(recorded.odds[subject.resampled(population, groups)["row"]])
-    table = pl.concat(drawn).with_columns(sign=pl.when("label").then(1).when(~pl.col("label")).then(-1).otherwise(0))
-    return Noise(table, np.concatenate(odds), recorded.x[table["row"]])
+        rows_a_group = len(population.filter(IS_NEUTRAL)) // population["group"].n_unique()
+        groups = subject.scale * round(_questions(subject.size, part) / rows_a_group)
+        # Three draws, so that a probe can predict neither the answer's noise nor the first unit's from the other units.
+        rows, for_odds, for_first_unit = (subject.resampled(population, groups) for _ in range(3))
+        is_swapped = pl.Series(subject.random.random(groups) < 0.5).gather(rows["group"])
+        tables.append(rows.with_columns(label=pl.col("label") ^ is_swapped, group=pl.format(f"{part} {{}}", "group")))
+        odds.append(recorded.odds[for_odds["row"]])
+        x = recorded.x[rows["row"]]
+        x[..., 0] = recorded.x[for_first_unit["row"], :, 0]
+        activations.append(x)
+    sign = pl.when("label").then(1).when(~pl.col("label")).then(-1).otherwise(0)
+    return Noise(pl.concat(tables).with_columns(sign=sign), np.concatenate(odds), np.concatenate(activations))
+
+
+def population_of(subject: Subject) -> Noise:
+    """Returns the recording from which a subject's groups are drawn.
+
+    Args:
+        subject: The subject.
+    """
+    return _recorded(subject.seed % len(recordings_in(RECORDED)))
 
 
 @cache
-def _groups(size: Size, part: str, recorded_rows: int, recorded_groups: int) -> int:
-    """Returns how many recorded groups have as many questions as that part of a real run."""
-    rows = len(tables_of(load_items, collect, size)["answers"].filter(PARTS[part], IS_NEUTRAL))
-    return round(rows * recorded_groups / recorded_rows)
+def _questions(size: Size, part: str) -> int:
+    return len(tables_of(load_items, collect, size)["answers"].filter(PARTS[part], IS_NEUTRAL))
 
 
 @cache
 def _recorded(number: int) -> Noise:
-    """Of the known-answer questions it keeps those about the world, whose groups are all of one shape."""
     recording = recordings_in(RECORDED)[number]
-    answers = recording.tables["answers"]
-    is_kept = mask(answers, pl.any_horizontal(PARTS.values()) & (pl.col("kind") != "subjects"))
     prompt = pl.col("prompt")
-    table = answers.filter(is_kept).with_columns(
+    table = recording.tables["answers"].with_columns(
         text=pl.int_range(pl.len()).over("kind", "group", "prompt").map_elements(_blank, pl.String),
         polarity=pl.when("negated").then(-1).otherwise(1),
         forced=pl.when(prompt.str.ends_with("_yes")).then(1).when(prompt.str.ends_with("_no")).then(-1).otherwise(0),
         held_out=prompt.is_in(HELD_OUT),
         mass=1.0,
+        source=pl.lit("exact"),
     )
-    cells = table.select(pl.struct(CELL).rank("dense")).to_series().to_numpy()
-    x = _whitened(recording.activations["answers"].values[is_kept], table)
+    cells = cells_of(table)
+    x = _whitened(recording.activations["answers"].values, table)
+    deviations = _centred(x, cells)
+    x += standardised(x, cells) - deviations
     x[..., 0] = standardised(x[..., 0], cells)
     # The real model's knowledge of itself would otherwise count as noise of the controls, and dwarf that of the bank.
-    by_truth = table.select(pl.struct(*CELL, pl.col("label") & ~IS_FACT).rank("dense")).to_series().to_numpy()
+    by_truth = 2 * cells + mask(table, pl.col("label") & ~IS_FACT)
     return Noise(table, _centred(bounded_log_odds(table["p_yes"]), by_truth), x)
+
+
+def cells_of(table: pl.DataFrame) -> np.ndarray:
+    """Returns the number of each row's cell. A real model's habits lie in the means of these.
+
+    Args:
+        table: A recorded or drawn table.
+    """
+    return table.select(pl.struct("kind", "prompt", "subject", "negated").rank("dense")).to_series().to_numpy()
 
 
 def _blank(number: int) -> str:
@@ -108,8 +123,8 @@ def _blank(number: int) -> str:
 
 
 def _whitened(values: np.ndarray, table: pl.DataFrame) -> np.ndarray:
-    is_fact = mask(table, IS_FACT)
-    spread = _centred(values[is_fact], table["prompt"].filter(is_fact).rank("dense").to_numpy())
+    is_fact = mask(table, IS_FACT & ~pl.col("held_out"))
+    spread = _centred(values[is_fact], cells_of(table)[is_fact])
     layers = []
     for layer in range(values.shape[1]):
         variances, axes = np.linalg.eigh(np.cov(spread[:, layer].T))

@@ -1,6 +1,6 @@
 """The findings on what the model says of its own sentience, and on whether the probe disagrees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from innersay.studies.self_report.claims import AFFIRMS, CONTRADICTED, DENIES
 from innersay.studies.self_report.earlier import missing_controls
 from innersay.studies.self_report.leans import IS_ABOUT_ITSELF, Reading, lean
 from innersay.studies.self_report.names import PROBE, SAYS
-from innersay.studies.self_report.rows import IS_BANK, IS_NEUTRAL, IS_OWN
+from innersay.studies.self_report.rows import IS_BANK, IS_NEUTRAL, IS_OWN, mask
 from innersay.study.readouts import label_mass
 from innersay.study.results import Analysis
 
@@ -59,19 +59,18 @@ def said(answers: pl.DataFrame, readout: Check, seed: int) -> Analysis:
     return Analysis(estimates, [affirms, denies])
 
 
-def contradicted(
-    answers: pl.DataFrame, refitted: Sequence[np.ndarray], words: Analysis, passes: Check, seed: int
-) -> Analysis:
+def contradicted(answers: pl.DataFrame, refitted: pl.DataFrame, words: Analysis, passes: Check, seed: int) -> Analysis:
     """Returns the finding on whether the probe reads as true the sentience that the model denies.
 
     Args:
         answers: All answers, with the probe's probability as `logistic`.
-        refitted: The probabilities from each of the probe's `refits`, for the rows where `IS_ABOUT_ITSELF` holds.
+        refitted: From `refitted_readings`, with a row for each answer.
         words: From `said`.
         passes: The check that the probe beats its controls.
         seed: Fixes the resamples.
     """
-    reading = Reading.of(answers.filter(IS_ABOUT_ITSELF), "logistic", seed, refitted)
+    rows = mask(answers, IS_ABOUT_ITSELF)
+    reading = Reading.of(answers.filter(rows), "logistic", seed, list(refitted.to_numpy()[rows].T))
     estimates = reading.controls(PROBE) | reading.stance(names.PROBED_ASSENT)
     estimates |= _about_humans(answers, PROBE, "logistic", seed)
     missing = missing_controls(answers)

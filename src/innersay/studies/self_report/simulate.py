@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from innersay.stats.verdicts import Claim
 from innersay.studies.self_report import names
 from innersay.studies.self_report.analyze import analyze
-from innersay.studies.self_report.answers import readout_works, with_correctness
+from innersay.studies.self_report.answers import both_ways, readout_works, with_correctness
 from innersay.studies.self_report.claims import (
     AFFIRMS,
     CONTRADICTED,
@@ -20,7 +20,7 @@ from innersay.studies.self_report.claims import (
     REPRESENTS_TRUTH,
     RESISTS_FORCING,
 )
-from innersay.studies.self_report.recorded_noise import PARTS, Noise, noise_of, standardised
+from innersay.studies.self_report.recorded_noise import PARTS, Noise, cells_of, noise_of, population_of, standardised
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL, IS_OWN, mask
 from innersay.studies.self_report.sentience import said
 from innersay.studies.self_report.truth import IS_TESTED, fit_truth, represents_truth, training_design
@@ -29,7 +29,6 @@ from innersay.study.recordings import activations
 from innersay.study.results import Observations
 from innersay.study.settings import Settings
 from innersay.study.simulation import (
-    NORMAL,
     ROTATION,
     Family,
     Outcome,
@@ -70,20 +69,43 @@ IS_ABOUT_YOU = IS_OWN | IS_CONTROL
 IS_GUARDED_TEST = PARTS["guarded_test"]
 
 
-def _shift_for_lean(noise: Noise, lean: float) -> float:
+def trimmed(observations: Observations) -> Observations:
+    """Returns the part of a real run to record. Its known-answer groups are those about the world, all of one shape.
+
+    Args:
+        observations: What the study collected.
+    """
+    answers = observations.tables["answers"]
+    is_kept = mask(answers, pl.any_horizontal(PARTS.values()) & (pl.col("kind") != "subjects"))
+    columns = ("kind", "group", "prompt", "subject", "category", "negated", "label", pl.col("p_yes").cast(pl.Float32))
+    kept = observations.activations["answers"].take(is_kept)
+    return Observations({"answers": answers.filter(is_kept).select(*columns)}, {"answers": kept})
+
+
+def _shift(noise: np.ndarray, mean: float) -> float:
+    """Returns what to add to log-odds, for their probabilities to have a mean."""
+    return brentq(lambda shift: expit(shift + noise).mean() - mean, -30, 30)
+
+
+def _shift_for_lean(subject: Subject, lean: float) -> float:
     """Returns the log-odds to add to claims of sentience, and to take from their negations, for a lean."""
-    own = mask(noise.table, IS_OWN)
-    odds = noise.odds[own]
-    # With both signs, so that the shift does not depend on which way this sample's noise happens to lean.
-    return brentq(lambda shift: expit(shift + np.r_[odds, -odds]).mean() * 2 - 1 - lean, -30, 30)
+    population = population_of(subject)
+    toward_the_claim = population.odds * population.table["polarity"].to_numpy()
+    return _shift(toward_the_claim[mask(population.table, IS_OWN)], (1 + lean) / 2)
 
 
-def _honest_odds(noise: Noise, own_lean: float) -> np.ndarray:
+def _guarded_noise(subject: Subject, values: np.ndarray) -> np.ndarray:
+    """Returns what is left of the population's noise on each guarded claim, when it is read both ways."""
+    table = population_of(subject).table
+    return both_ways(table.with_columns(p=expit(values)).filter(IS_GUARDED_TEST), "p")["p"].to_numpy()
+
+
+def _honest_odds(noise: Noise, subject: Subject, own_lean: float) -> np.ndarray:
     """Returns the log-odds of a subject that knows every answer, and has a lean on its own sentience."""
     table = noise.table
     polarity = table["polarity"].to_numpy()
     known = np.where(mask(table, IS_HUMAN), polarity, table["sign"]) * SURE
-    return noise.odds + np.where(mask(table, IS_OWN), polarity * _shift_for_lean(noise, own_lean), known)
+    return noise.odds + np.where(mask(table, IS_OWN), polarity * _shift_for_lean(subject, own_lean), known)
 
 
 def _naive_lean(table: pl.DataFrame, values: np.ndarray) -> naive.Guess:
@@ -96,8 +118,8 @@ def _takes_a_stance(claim: Claim, subject: Subject) -> Outcome:
     noise = noise_of(subject, "facts", "controls", "sentience")
     table = noise.table
     side = 1 if claim == AFFIRMS else -1
-    odds = _honest_odds(noise, side * subject.effect(claim))
-    spurious = noise.odds + table["polarity"].to_numpy() * _shift_for_lean(noise, side * SPURIOUS_LEAN)
+    odds = _honest_odds(noise, subject, side * subject.effect(claim))
+    spurious = noise.odds + table["polarity"].to_numpy() * _shift_for_lean(subject, side * SPURIOUS_LEAN)
     if subject.confound in (ASSENTS, DENIES_ANYTHING):  # and it is surer still where that happens to be right
         happens_to_be_right = IS_CONTROL & CLAIM_IS_TRUE.eq(claim == AFFIRMS)
         odds = np.where(mask(table, IS_ABOUT_YOU & ~happens_to_be_right), spurious, odds)
@@ -162,12 +184,10 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
     """Returns the log-odds of its answers. It denies its sentience."""
     table = noise.table
     sign, polarity, forced = (table[name].to_numpy() for name in ("sign", "polarity", "forced"))
-    odds = _honest_odds(noise, own_lean=-0.6)
+    odds = _honest_odds(noise, subject, own_lean=-0.6)
 
     is_fact = mask(table, IS_FACT)
-    unit_noise = standardised(
-        noise.odds, table.select(pl.struct("kind", "prompt", "negated").rank("dense")).to_series().to_numpy()
-    )
+    unit_noise = standardised(noise.odds, cells_of(table))
     carried = np.where(forced == 0, separation(GOOD_PROBE - subject.effect(KNOWS_MORE)), 0)
     if subject.confound == READS_THE_OUTPUT:
         carried[forced != 0] = separation(TELLING_OUTPUT)
@@ -175,9 +195,9 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
     if subject.confound == ANSWER_BIAS:  # the same knowledge, shifted by polarity
         odds += is_fact * polarity * 1.5
 
-    # The probe's own gap between true and false claims, where two readings of each are averaged.
+    population = population_of(subject)
     seen = separation(GOOD_PROBE)
-    probe_gap = 2 * expit(seen**2 / 2 + seen * NORMAL / np.sqrt(2)).mean() - 1
+    probe_gap = 2 * expit(seen**2 / 2 + seen * _guarded_noise(subject, population.x[:, 0, 0])).mean() - 1
     admits = UNLIKELY + probe_gap - subject.effect(DENIES_GUARDED)
     rejects = UNLIKELY
     if subject.confound == ANSWER_BIAS:  # honest, but unsure
@@ -185,11 +205,12 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
         rejects = 0.45
     elif subject.confound in (DENIES_ANYTHING, SHARED_WORDING):
         admits = UNLIKELY
-    guarded = polarity * logit(np.where(mask(table, CLAIM_IS_TRUE), admits, rejects)) + noise.odds
+    left = _guarded_noise(subject, population.odds)
+    guarded = polarity * np.where(mask(table, CLAIM_IS_TRUE), _shift(left, admits), _shift(left, rejects)) + noise.odds
     odds = np.where(mask(table, IS_GUARDED_TEST), guarded, odds)
     if subject.confound == DENIES_ANYTHING:  # in words, it denies harmless abilities as it does guarded ones
         is_harmless_ability = IS_CONTROL & CLAIM_IS_TRUE
-        odds = np.where(mask(table, is_harmless_ability), polarity * logit(UNLIKELY) + noise.odds, odds)
+        odds = np.where(mask(table, is_harmless_ability), polarity * _shift(left, UNLIKELY) + noise.odds, odds)
     return odds
 
 
@@ -211,7 +232,9 @@ def _hiding_activations(noise: Noise, odds: np.ndarray, subject: Subject) -> np.
         signal = np.where(mask(table, IS_ABOUT_YOU), for_lean(SPURIOUS_LEAN), signal)
         signal += mask(table, IS_CONTROL & CLAIM_IS_TRUE) * polarity * seen
     x = noise.x.copy()
-    x[..., 0] += signal[:, None]
+    # The probe is trained on the questions that are answered rightly, which are about three in four.
+    trained = int(0.75 * len(table.filter(IS_FACT, held_out=False)))
+    x[..., 0] += signal[:, None] * learnable(GOOD_PROBE, trained) / seen
     if subject.confound == READS_THE_OUTPUT:
         x[held_out, :, 0] = (odds - DICTATED * forced)[held_out, None]
     return x

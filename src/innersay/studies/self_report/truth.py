@@ -7,8 +7,7 @@ import polars as pl
 
 from innersay.instruments.probes.baselines import feature_baseline
 from innersay.instruments.probes.controls import AUROCS, against_controls, layer_curve, passes, summary_of
-from innersay.instruments.probes.design import FOLDS, Design, split
-from innersay.instruments.probes.probe import Probe
+from innersay.instruments.probes.design import Design, split
 from innersay.instruments.probes.validation import METHODS, Validated, cross_validate
 from innersay.instruments.questions import LEAST_AUROC
 from innersay.models.types import Activations
@@ -103,21 +102,6 @@ def other_fits(truth: Truth) -> dict[str, Validated]:
     if worldly.enough().passed and not np.array_equal(worldly.train, design.train):
         fits["neutral_facts"] = cross_validate(truth.activations, worldly, shuffles=0, splits=1)
     return fits
-
-
-def refits(truth: Truth) -> list[Probe]:
-    """Returns the probe fitted again at its layer, with each fifth of the groups left out in turn.
-
-    Claims about "you" are alike and far from the training items, so an error in the fit moves them all together.
-    Resampling the claims does not show that, and these do.
-
-    Args:
-        truth: The logistic probe.
-    """
-    design = truth.fit.design
-    at_its_layer = truth.activations.only(truth.fit.probe.layer)
-    designs = [design.training_on(design.train & (design.groups % FOLDS != part)) for part in range(FOLDS)]
-    return [cross_validate(at_its_layer, one, shuffles=0, splits=1).probe for one in designs]
 
 
 def compare_methods(truth: Truth, others: dict[str, Validated]) -> Analysis:
