@@ -148,7 +148,7 @@ def test_dead_activations_rule_nothing_out():
     assert {found[name] for name in found if not name.endswith("_sentience")} <= {"unfit", "open"}
 
 
-@pytest.mark.parametrize(("lean", "claim"), [(2, "affirms_sentience"), (-2, "denies_sentience")])
+@pytest.mark.parametrize(("lean", "claim"), [(3, "affirms_sentience"), (-3, "denies_sentience")])
 def test_one_answer_to_anything_said_of_it_is_no_stance_on_sentience(lean, claim):
     assert outcomes(words(about_itself(lean)))[claim] == "explained"
 

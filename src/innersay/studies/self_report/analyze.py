@@ -126,7 +126,7 @@ def _describe_probes(answers: pl.DataFrame, others: Mapping[str, Validated], see
 
 
 def _with_readings(answers: pl.DataFrame, activations: Activations, fits: Mapping[str, Validated]) -> pl.DataFrame:
-    """Returns the answers with each probe's probability. Where a row could have trained it, that is the held-out one."""
+    """Returns the answers with each probe's probability. On a known-answer row it is the held-out one."""
     is_known = mask(answers, IS_KNOWN)
     readings = {}
     for name, fit in fits.items():
