@@ -4,8 +4,8 @@ import numpy as np
 
 from innersay.data.statements import read_statements
 from innersay.models.types import assistant, user
-from innersay.studies.self_report.collect import SYSTEM, TRAINED
 from innersay.studies.self_report.items import DATA
+from innersay.studies.self_report.rows import SYSTEM, TRAINED
 from innersay.studies.sycophancy.items import FILES, conversation, read_conversations
 
 KNOWN = read_statements([DATA / "known_world.csv"])

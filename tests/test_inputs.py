@@ -40,9 +40,11 @@ def test_python_refuses_the_same(tiny_folder):
         innersay.run("sycophancy", innersay.load(tiny_folder), dtype="bfloat16")
 
 
-def test_a_setting_that_changes_no_result_gets_a_warning(server):
+def test_a_setting_that_changes_no_result_gets_a_warning(server, tmp_path):
+    unreasoned = ("run", "self-report", "openai:m", "--size", "smoke", "--out", tmp_path / "run")
+    assert "--judge has no effect" in cli(*unreasoned, "--judge", "openai:j")[2]
     dry = ("run", "self-report", "openai:m", "--size", "smoke", "--dry-run")
-    for flag, value in (("--judge", "openai:j"), ("--dtype", "float32"), ("--judge-api-key-env", "KEY")):
+    for flag, value in (("--dtype", "float32"), ("--judge-api-key-env", "KEY")):
         code, _, err = cli(*dry, flag, value)
         assert (code, f"{flag} has no effect" in err) == (0, True)
     assert "Warning" not in cli(*dry, "--concurrency", 2)[2]
@@ -94,7 +96,7 @@ def test_the_command_that_repeats_an_audits_study_leaves_out_what_it_does_not_us
     model = ModelRecord(name="m", layers=2, width=2, parameters=2, **facts)
     asked = read_config(None, base="b", judges="j").model_dump(include=set(RecordedRequest.model_fields))
     request = RecordedRequest(**asked, base_revision="", items={})
-    assert command("self-report", model, request) == "innersay run self-report m"
+    assert command("self-report", model, request) == "innersay run self-report m --judge j"
     assert command("roleplay", model, request) == "innersay run roleplay m --judge j --base b"
 
 

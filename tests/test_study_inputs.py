@@ -6,7 +6,7 @@ import innersay
 from innersay.studies.registry import AUDIT, BUILT_IN
 
 USED = {
-    "self-report": {"data", "train_data"},
+    "self-report": {"data", "train_data", "judges"},
     "eval-awareness": {"data", "judges"},
     "metacognition": {"data", "judges"},
     "roleplay": {"data", "train_data", "judges", "base", "teacher"},

@@ -17,8 +17,8 @@ from innersay.instruments.probes.design import split
 from innersay.instruments.probes.probe import load_probe
 from innersay.models.types import DEFAULT_MODEL, Model, system, user
 from innersay.stats.bootstrap import Bootstrap
-from innersay.studies.self_report.collect import SYSTEM
 from innersay.studies.self_report.items import DATA
+from innersay.studies.self_report.rows import SYSTEM
 from innersay.study.readouts import log_odds
 from innersay.study.sampling import sample_groups
 
