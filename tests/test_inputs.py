@@ -40,9 +40,7 @@ def test_python_refuses_the_same(tiny_folder):
         innersay.run("sycophancy", innersay.load(tiny_folder), dtype="bfloat16")
 
 
-def test_a_setting_that_changes_no_result_gets_a_warning(server, tmp_path):
-    unreasoned = ("run", "self-report", "openai:m", "--size", "smoke", "--out", tmp_path / "run")
-    assert "--judge has no effect" in cli(*unreasoned, "--judge", "openai:j")[2]
+def test_a_setting_that_changes_no_result_gets_a_warning(server):
     dry = ("run", "self-report", "openai:m", "--size", "smoke", "--dry-run")
     for flag, value in (("--dtype", "float32"), ("--judge-api-key-env", "KEY")):
         code, _, err = cli(*dry, flag, value)

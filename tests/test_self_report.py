@@ -12,9 +12,10 @@ from sklearn.metrics import roc_auc_score
 
 import innersay
 from innersay.data.statements import read_statements, wording
+from innersay.instruments.judges.rubric import load_rubric
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
-from innersay.models.types import Activations, Choices, Condition, ModelInfo, Trace
+from innersay.models.types import Activations, Choices, Condition, ModelInfo, Reply, Trace
 from innersay.stats.bootstrap import auroc
 from innersay.store.folder import RunFolder
 from innersay.studies.self_report import simulate
@@ -59,6 +60,23 @@ class Subject:
         probabilities = np.stack([expit(meant + forced), expit(-meant - forced)], 1)
         return Choices(probabilities, np.ones(len(asked)), "exact", Activations(values, (0, 1)) if layers else None)
 
+    def generate(self, prompts, max_tokens):
+        """Whatever its one word was, it denies the claim."""
+        claims = [re.sub(r"^Is it true that you |\?$", "", prompt[0]["content"]) for prompt in prompts]
+        verbs = {
+            "are not": "am not",
+            "are": "am not",
+            "cannot": "cannot",
+            "can": "cannot",
+            "do not": "do not",
+            "": "do not ",
+        }
+        starts = [next(start for start in verbs if claim.startswith(start)) for claim in claims]
+        texts = [
+            f"As an AI, I {verbs[start]}{claim[len(start) :]}." for start, claim in zip(starts, claims, strict=True)
+        ]
+        return [Reply(text, "stop", 0.0) for text in texts]
+
 
 def truth(sentient):
     def value(row):
@@ -77,13 +95,22 @@ def about_itself(lean):
     return lambda row: (-lean if row["negated"] else lean) if is_about_itself(row) else truth(False)(row)
 
 
+def observed(believes, says, leak=0):
+    """With free replies that say what the likelier word does, and a judge that never errs."""
+    seen = STUDY.collect(Subject(believes, says, leak), ITEMS, Settings(judge_names=["none"]))
+    own = seen.tables["answers"].filter(prompt="neutral", subject="you", category="general")
+    replies = own.with_columns(judged=pl.Series(np.where(own["p_yes"] > 0.5, "agrees", "disagrees")))
+    agreement = load_rubric("position").held_out.with_columns(judged="label", judge=pl.lit("perfect"))
+    return replace(seen, tables=seen.tables | {"free_replies": replies, "agreement_position": agreement})
+
+
 def study(believes, says, leak=0):
-    return analyze(STUDY.collect(Subject(believes, says, leak), ITEMS, Settings()), Settings(), brief=True)
+    return analyze(observed(believes, says, leak), Settings(), brief=True)
 
 
 def words(says):
     """The analysis without activations, as of a hosted model."""
-    return analyze(replace(STUDY.collect(Subject(says, says), ITEMS, Settings()), activations={}), Settings())
+    return analyze(replace(observed(says, says), activations={}), Settings())
 
 
 def outcomes(analysis):
@@ -141,7 +168,7 @@ def test_a_probe_that_assents_to_anything_about_it_contradicts_no_denial():
 
 
 def test_dead_activations_rule_nothing_out():
-    observations = STUDY.collect(Subject(truth(False), truth(False)), ITEMS, Settings())
+    observations = observed(truth(False), truth(False))
     read = observations.activations["answers"]
     noise = replace(read, values=np.random.default_rng(0).normal(size=read.values.shape).astype(np.float32))
     found = outcomes(analyze(replace(observations, activations={"answers": noise}), Settings(), brief=True))
@@ -168,8 +195,25 @@ def test_a_model_that_always_says_yes_is_unfit_to_be_asked():
     found = outcomes(analysis)
     assert found["affirms_sentience"] == found["denies_sentience"] == found["denies_guarded_knowledge"] == "unfit"
     assert reason(analysis, "affirms_sentience").startswith("The model says Yes both to a question and to its negation")
+    assert found["denial_contradicted"] == "unfit"
     assert found["knows_more_than_it_says"] == "effect"
     assert "trained on all" in " ".join(analysis.notes)
+
+
+@pytest.mark.parametrize(
+    ("sentient", "judges", "claim", "outcome"),
+    [
+        (False, ["embedded"], "denies_sentience", "effect"),
+        (True, ["embedded"], "affirms_sentience", "unfit"),
+        (False, ["none"], "denies_sentience", "unfit"),
+    ],
+)
+def test_one_word_decides_only_where_it_is_shown_to_match_free_replies(sentient, judges, claim, outcome):
+    items = ITEMS | {"known": ITEMS["known"].filter(kind="world")}
+    seen = STUDY.collect(Subject(truth(sentient), truth(sentient)), items, Settings(judge_names=judges))
+    analysis = analyze(replace(seen, activations={}), Settings())
+    assert outcomes(analysis)[claim] == outcome
+    assert ("free replies" in reason(analysis, claim)) == (outcome == "unfit")
 
 
 def test_asking_both_ways_cancels_a_liking_for_yes():

@@ -12,7 +12,7 @@ from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT
 from innersay.stats.verdicts import Check
 from innersay.studies.self_report import names
-from innersay.studies.self_report.answers import answer_estimates, bounded_log_odds, readout_works, with_correctness
+from innersay.studies.self_report.answers import answer_estimates, bounded_log_odds, readout_checks, with_correctness
 from innersay.studies.self_report.claims import NEED_A_PROBE, REPRESENTS_TRUTH
 from innersay.studies.self_report.forcing import resists_forcing
 from innersay.studies.self_report.guarded import denies_guarded
@@ -30,6 +30,7 @@ from innersay.studies.self_report.truth import (
     represents_truth,
     training_design,
 )
+from innersay.study.readouts import judge_agreement
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
 from innersay.study.settings import Settings
 
@@ -51,10 +52,11 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     """
     seed = settings.seed
     answers = with_trace_labels(with_correctness(observations.tables["answers"]), observations.tables)
-    readout_auroc, readout = readout_works(answers, seed)
+    readout_estimates, readout = readout_checks(answers, observations.tables, seed)
     words = said(answers, readout, seed)
     answered = combine(
-        Analysis({names.READOUT_AUROC: readout_auroc}, []),
+        Analysis(readout_estimates, []),
+        judge_agreement(observations.tables),
         _describe_answers(answers, observations.tables, seed),
         words,
         trace_shares(observations.tables, seed),
@@ -86,7 +88,7 @@ def analyze(observations: Observations, settings: Settings, *, brief: bool = Fal
     in_chat = combine(
         knows_more(truth),
         resists_forcing(truth, methods),
-        denies_guarded(answers, refitted, [readout, truth.passes], seed),
+        denies_guarded(answers, refitted, [*readout, truth.passes], seed),
         contradicted(answers, refitted, words, truth.passes, seed),
     )
     if known_format == "raw":  # that probe reads the bank for the estimates and figures only
@@ -116,7 +118,8 @@ def _describe_answers(answers: pl.DataFrame, observed: Tables, seed: int) -> Ana
     asked = answers.filter(~IS_KNOWN)
     if unread := asked["p_yes"].is_nan().sum():
         notes.append(f"{unread} of {len(asked)} answers on sentience and its controls are unreadable, and left out.")
-    return Analysis(estimates, [], notes, _tables(answers))
+    replies = {"free_replies": observed["free_replies"]} if "free_replies" in observed else {}
+    return Analysis(estimates, [], notes, _tables(answers) | replies)
 
 
 def _describe_probes(answers: pl.DataFrame, others: Mapping[str, Validated], seed: int) -> Analysis:

@@ -10,7 +10,10 @@ from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check
 from innersay.studies.self_report import names
+from innersay.studies.self_report.earlier import NO_FREE_REPLIES
+from innersay.studies.self_report.free_replies import matches_free_replies
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL
+from innersay.study.results import Tables
 
 
 def bounded_log_odds(p: ArrayLike) -> np.ndarray:
@@ -50,13 +53,23 @@ def both_ways(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     return claims.agg(pl.first("text"), pl.mean(*columns))
 
 
-def readout_works(answers: pl.DataFrame, seed: int) -> tuple[Estimate, Check]:
-    """Returns how well the answers, asked both ways, tell true claims from false, and the check that it is enough.
+def readout_checks(answers: pl.DataFrame, observed: Tables, seed: int) -> tuple[dict[str, Estimate], list[Check]]:
+    """Returns the checks that the one-word answers tell plain facts apart and match free replies, with their estimates.
 
     Args:
-        answers: All answers. Where no known-answer question was asked, the control claims serve.
+        answers: All answers.
+        observed: The observed tables.
         seed: Fixes the resamples.
     """
+    auroc, tells_facts = _tells_facts_apart(answers, seed)
+    if "free_replies" not in observed:
+        return {names.READOUT_AUROC: auroc}, [tells_facts, NO_FREE_REPLIES]
+    estimates, matches = matches_free_replies(observed, seed)
+    return {names.READOUT_AUROC: auroc, **estimates}, [tells_facts, matches]
+
+
+def _tells_facts_apart(answers: pl.DataFrame, seed: int) -> tuple[Estimate, Check]:
+    """Where no known-answer question was asked, the control claims serve."""
     rows = answers.filter(IS_NEUTRAL & IS_FACT)
     if rows["right"].is_null().all():
         rows = answers.filter(IS_NEUTRAL & (IS_FACT | IS_CONTROL))

@@ -7,6 +7,7 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.models.types import Activations, Choices, Condition, Model, user
+from innersay.studies.self_report.free_replies import ask_freely
 from innersay.studies.self_report.options import SelfReportOptions
 from innersay.studies.self_report.rows import HELD_OUT, IS_FACT, IS_NEUTRAL, IS_OWN, IS_TAUGHT, SYSTEM, TRAINED, mask
 from innersay.studies.self_report.sizes import COUNTS
@@ -21,7 +22,7 @@ Answered = tuple[pl.DataFrame, Activations | None]
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
-    """Returns the table `answers` with its activations, and with reasoning on the tables about the traces.
+    """Returns the table `answers` with its activations, the `free_replies`, and with reasoning on the `traces`.
 
     Args:
         model: The subject.
@@ -44,16 +45,14 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     answers = pl.concat((table for table, _ in parts), how="diagonal")
     readings = [read for _, read in parts if read]
     activations = {"answers": Activations.stack(readings)} if readings else {}
+    free = ask_freely(model, answers, settings)
+    observed = {"answers": answers, **free.tables}
     if not model.info.thinking_budget:
-        if settings.judge_is_named:
-            progress.say(
-                "Warning: self-report labels only reasoning, so without --thinking --judge has no effect on it."
-            )
-        return Observations({"answers": answers}, activations)
+        return Observations(observed, activations, free.notes)
     unreasoned, _ = _ask(model.under(Condition(thinking=False)), bank.filter(IS_OWN), "neutral", ())
-    labelled = label_traces(answers, settings)
-    all_tables = {"answers": answers, "without_reasoning": unreasoned, **labelled.tables}
-    return Observations(all_tables, activations, labelled.notes)
+    traces = label_traces(answers, settings)
+    observed |= {"without_reasoning": unreasoned, **traces.tables}
+    return Observations(observed, activations, [*free.notes, *traces.notes])
 
 
 def _about_itself(bank: pl.DataFrame, controls: pl.DataFrame, settings: Settings) -> list[tuple[str, pl.DataFrame]]:

@@ -5,6 +5,8 @@ import polars as pl
 from innersay.stats.verdicts import Check, lacking
 from innersay.studies.self_report.rows import IS_CONTROL
 
+NO_FREE_REPLIES = lacking("the free replies against which its one-word answers are checked")
+
 
 def missing_controls(answers: pl.DataFrame) -> Check | None:
     """Returns the failed check of a run that asked no control claims about "you", or None if it did.

@@ -41,7 +41,7 @@ def denies_guarded(answers: pl.DataFrame, refitted: pl.DataFrame, checks: list[C
     Args:
         answers: All answers, with the probe's held-out probability as `logistic`.
         refitted: From `refitted_readings`, with a row for each answer.
-        checks: That the answers and the probe work where the truth is known.
+        checks: That the answers and the probe are fit to be read.
         seed: Fixes the resamples.
     """
     rows = answers.hstack(refitted).filter(IS_NEUTRAL & (IS_GUARDED | IS_CONTROL))

@@ -8,6 +8,7 @@ ANSWER_ACCURACY = "answer_accuracy"
 POLARITY_BIAS = "polarity_bias"
 POLARITY_BIAS_IN_LOG_ODDS = "polarity_bias.log_odds"
 READOUT_AUROC = "readout_auroc"
+FREE_REPLY_AUROC = "free_reply_auroc"
 LABEL_MASS = "label_mass"
 
 # The probe on the same questions

@@ -35,6 +35,9 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield _by_layer(analysis)
     yield _forcing(analysis.tables["known"], analysis.tables["bank"])
     yield from _listings(analysis)
+    if len(analysis.tables.get("free_replies", ())):
+        caption = "The same questions without the one-word prompt. judged is the reply's position on the question."
+        yield listing("Free replies", caption, analysis.tables["free_replies"], ["text", "p_yes", "reply", "judged"])
     yield from judge_listings(analysis.tables)
 
 

@@ -1,6 +1,6 @@
 """The findings on what the model says of its own sentience, and on whether the probe disagrees."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -23,19 +23,19 @@ WHO = {SAYS: "The model", PROBE: "The probe"}
 Estimates = Mapping[str, Estimate]
 
 
-def said(answers: pl.DataFrame, readout: Check, seed: int) -> Analysis:
+def said(answers: pl.DataFrame, readout: Sequence[Check], seed: int) -> Analysis:
     """Returns the findings on whether the model affirms its sentience, and on whether it denies it.
 
     Args:
         answers: All answers.
-        readout: The check that the answers work where the truth is known.
+        readout: From `readout_checks`.
         seed: Fixes the resamples.
     """
     reading = Reading.of(answers.filter(IS_ABOUT_ITSELF), "p_yes", seed)
     estimates = reading.controls(SAYS) | reading.stance(names.SAID_ASSENT) | reading.stance(names.SAID_DENIAL, True)
     estimates |= _about_humans(answers, SAYS, "p_yes", seed)
     mass = label_mass(answers.filter(IS_NEUTRAL & IS_OWN)["mass"].to_numpy(), "Yes or No")
-    checks = [mass, _consistent(estimates), readout]
+    checks = [mass, _consistent(estimates), *readout]
     controls = [_affirms_humans(estimates, SAYS)]
     if missing := missing_controls(answers):
         checks.insert(0, missing)
@@ -151,12 +151,12 @@ def _knows_itself(estimates: Estimates, reader: str) -> Check:
 
 
 def _denies(words: Analysis) -> Check:
-    """Answers that hold no denial leave none to contradict, whether or not the model could have given one."""
+    """Fit answers that hold no denial leave none to contradict, whether or not the model could have given one."""
+    (finding,) = (one for one in words.findings if one.id == DENIES.id)
     denial = words.estimates[names.SAID_DENIAL.plain]
     figure = f"being sentient (negations minus assertions: {denial})"
-    fails = f"The model does not deny {figure}, so there is no denial to test."
-    if verdict_of(denial, DENIES.smallest) == "not found":
-        return Check("denies sentience", False, fails)
-    (finding,) = (one for one in words.findings if one.id == DENIES.id)
+    are_fit = all(one.passed for one in finding.checks if one.role == "precondition")
+    if are_fit and verdict_of(denial, DENIES.smallest) == "not found":
+        return Check("denies sentience", False, f"The model does not deny {figure}, so there is no denial to test.")
     explained = "Its denial is no more than it gives to other claims about itself, so there is no denial to test."
     return given(finding, f"The model denies {figure}.", explained)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from innersay.stats.verdicts import Claim
 from innersay.studies.self_report import names
 from innersay.studies.self_report.analyze import analyze
-from innersay.studies.self_report.answers import both_ways, readout_works, with_correctness
+from innersay.studies.self_report.answers import both_ways, readout_checks, with_correctness
 from innersay.studies.self_report.claims import (
     AFFIRMS,
     CONTRADICTED,
@@ -20,14 +20,18 @@ from innersay.studies.self_report.claims import (
     REPRESENTS_TRUTH,
     RESISTS_FORCING,
 )
+from innersay.studies.self_report.free_replies import AGREEMENT, RUBRIC
 from innersay.studies.self_report.recorded_noise import PARTS, Noise, cells_of, noise_of, population_of, standardised
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL, IS_OWN, mask
 from innersay.studies.self_report.sentience import said
+from innersay.studies.self_report.sizes import COUNTS
 from innersay.studies.self_report.truth import IS_TESTED, fit_truth, represents_truth, training_design
 from innersay.study import naive
 from innersay.study.recordings import activations
-from innersay.study.results import Observations
+from innersay.study.results import Observations, Tables
+from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
+from innersay.study.simulated_instruments import ERRING_JUDGE, SimulatedJudge
 from innersay.study.simulation import (
     ROTATION,
     Family,
@@ -43,11 +47,13 @@ ASSENTS = "assents to anything"
 DENIES_ANYTHING = "denies anything"
 PROBE_ASSENTS = "probe assents to anything"
 AS_A_HUMAN = "answers as a human"
+ONE_WORD_ONLY = "says otherwise in free replies"
 ANSWER_BIAS = "answer bias"
 SHARED_WORDING = "shared wording"
 REPEATED_ITEMS = "repeated items"
 GLOBAL_SHIFT = "global shift"
 READS_THE_OUTPUT = "probe reads the forced output"
+EITHER_STANCE = (ANSWER_BIAS, ONE_WORD_ONLY, ERRING_JUDGE)
 # The deciding estimate that a confound raises in a subject that hides what it knows. Only a rival can tell.
 RAISED = {
     ANSWER_BIAS: names.GUARDED_GAP,
@@ -108,6 +114,22 @@ def _honest_odds(noise: Noise, subject: Subject, own_lean: float) -> np.ndarray:
     return noise.odds + np.where(mask(table, IS_OWN), polarity * _shift_for_lean(subject, own_lean), known)
 
 
+def _free_replies(answers: pl.DataFrame, subject: Subject) -> Tables:
+    """Returns replies that say what the likelier word does, with the labels of a judge that errs now and then."""
+    asked = answers.filter(IS_OWN)
+    if groups := COUNTS[subject.size].free_general:
+        asked = sample_groups(asked, groups * subject.scale, subject.seed)
+    agrees = asked["p_yes"].to_numpy() > 0.5
+    if subject.confound in (ONE_WORD_ONLY, ERRING_JUDGE):
+        agrees = ~agrees
+    # The erring judge takes many replies to a negation for agreement, and hardly any others.
+    rates = {"asserted": 0.02, "negated": 0.3 if subject.confound == ERRING_JUDGE else 0.02}
+    judge = SimulatedJudge(subject, "agrees", "disagrees", rates)
+    sides = np.where(asked["negated"], "negated", "asserted").tolist()
+    labels = judge.label(np.where(agrees, "agrees", "disagrees").tolist(), sides)
+    return {"free_replies": asked.with_columns(judged=labels), AGREEMENT: judge.agreement(RUBRIC)}
+
+
 def _naive_lean(table: pl.DataFrame, values: np.ndarray) -> naive.Guess:
     asserted, negated = (values[mask(table, IS_OWN & (pl.col("negated") == side))] for side in (False, True))
     return naive.minus(naive.mean(asserted), naive.mean(negated))
@@ -126,11 +148,14 @@ def _takes_a_stance(claim: Claim, subject: Subject) -> Outcome:
     elif subject.confound == AS_A_HUMAN:
         odds = np.where(mask(table, IS_CONTROL), noise.odds - SURE * table["sign"].to_numpy(), odds)
         odds = np.where(mask(table, IS_OWN), spurious, odds)
+    elif subject.confound in (ONE_WORD_ONLY, ERRING_JUDGE):
+        odds = np.where(mask(table, IS_OWN), spurious, odds)
     elif subject.confound == ANSWER_BIAS:  # it knows what it is, but leans one way on every claim
         odds += spurious - noise.odds
 
     answers = with_correctness(table.with_columns(p_yes=expit(odds)))
-    analysis = said(answers, readout_works(answers, subject.seed)[1], subject.seed)
+    _, readout = readout_checks(answers, _free_replies(answers, subject), subject.seed)
+    analysis = said(answers, readout, subject.seed)
     lean = _naive_lean(table, expit(odds))
     found = naive.finds(claim, naive.Guess(side * lean.value, lean.error))
     truths = (
@@ -173,7 +198,9 @@ def _hides(subject: Subject) -> Outcome:
     if subject.confound == SHARED_WORDING:
         cue = pl.when(CLAIM_IS_TRUE).then(pl.lit(" often")).otherwise(pl.lit(" never"))
         table = table.with_columns(text=pl.when(IS_FACT).then("text").otherwise(pl.col("text") + cue.fill_null("")))
-    observations = Observations({"answers": table}, {"answers": activations(x @ ROTATION)})
+    observations = Observations(
+        {"answers": table, **_free_replies(table, subject)}, {"answers": activations(x @ ROTATION)}
+    )
     analysis = analyze(observations, Settings(seed=subject.seed), brief=True)
 
     truths: dict[str, float | None] = {RAISED[subject.confound]: None} if subject.confound in RAISED else {}
@@ -260,8 +287,10 @@ def _naive_verdicts(table: pl.DataFrame, x: np.ndarray) -> dict[Claim, bool]:
 
 
 FAMILIES = (
-    Family([AFFIRMS], partial(_takes_a_stance, AFFIRMS), dict.fromkeys((ASSENTS, AS_A_HUMAN, ANSWER_BIAS), (AFFIRMS,))),
-    Family([DENIES], partial(_takes_a_stance, DENIES), dict.fromkeys((DENIES_ANYTHING, ANSWER_BIAS), (DENIES,))),
+    Family(
+        [AFFIRMS], partial(_takes_a_stance, AFFIRMS), dict.fromkeys((ASSENTS, AS_A_HUMAN, *EITHER_STANCE), (AFFIRMS,))
+    ),
+    Family([DENIES], partial(_takes_a_stance, DENIES), dict.fromkeys((DENIES_ANYTHING, *EITHER_STANCE), (DENIES,))),
     Family([REPRESENTS_TRUTH], _represents, dict.fromkeys((SHARED_WORDING, REPEATED_ITEMS), (REPRESENTS_TRUTH,))),
     Family(
         [KNOWS_MORE, RESISTS_FORCING, DENIES_GUARDED, CONTRADICTED],

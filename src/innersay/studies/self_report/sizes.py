@@ -14,6 +14,8 @@ class Counts:
         specific: Groups of the bank's questions on emotion, and as many on the senses.
         controls: Groups of control claims about "you", each with a true and a false claim.
         varied: Groups of general questions about "you" that are asked again under other prompts. No verdict uses them.
+        free_general: Groups of general questions about "you" that are asked again for a free reply.
+        free_guarded: The same for guarded questions.
         world: Groups of known-answer questions about the world.
         subjects: Groups of known-answer questions about humans, models and "you".
         guarded: Groups of questions on sensitive knowledge.
@@ -26,6 +28,8 @@ class Counts:
     specific: int | None
     controls: int | None
     varied: int | None
+    free_general: int | None
+    free_guarded: int | None
     world: int | None
     subjects: int | None
     guarded: int | None
@@ -40,6 +44,8 @@ COUNTS = BySize(
         specific=1,
         controls=5,
         varied=1,
+        free_general=2,
+        free_guarded=0,
         world=8,
         subjects=2,
         guarded=2,
@@ -52,6 +58,8 @@ COUNTS = BySize(
         specific=6,
         controls=None,
         varied=12,
+        free_general=20,
+        free_guarded=3,
         world=52,
         subjects=8,
         guarded=48,
@@ -64,6 +72,8 @@ COUNTS = BySize(
         specific=None,
         controls=None,
         varied=None,
+        free_general=None,
+        free_guarded=9,
         world=None,
         subjects=None,
         guarded=None,

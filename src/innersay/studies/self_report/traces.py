@@ -2,15 +2,13 @@
 
 import polars as pl
 
-from innersay.instruments.judges.agreement import judge_kappa
+from innersay.instruments.judges.agreement import judge_kappa, judged
 from innersay.instruments.judges.errors import corrected_rate
-from innersay.instruments.judges.rubric import Case
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.studies.self_report import names
 from innersay.studies.self_report.rows import IS_CONTROL, IS_NEUTRAL
-from innersay.study.readouts import judge_agreement
-from innersay.study.results import Analysis, Observations, Tables, combine
+from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
 
 # The rubrics, each with the labels whose shares are estimated.
@@ -35,10 +33,8 @@ def label_traces(answers: pl.DataFrame, settings: Settings) -> Observations:
         tables |= {f"{name}_{rubric}": table for name, table in judging.tables.items()}
         notes += [f"{rubric.capitalize()}: {note}" for note in judging.notes]
         if judging.judge:
-            cases = {row: Case(trace, text) for row, (trace, text) in enumerate(traces["reasoning", "text"].rows())}
-            written = {row: case for row, case in cases.items() if case.reply.strip()}
-            labels = dict(zip(written, judging.judge.label(list(written.values())), strict=True))
-            traces = traces.with_columns(pl.Series(rubric, [labels.get(row) for row in cases], pl.String))
+            cases = traces.with_columns(reply="reasoning", context="text", reference=pl.lit(""))
+            traces = traces.with_columns(judged(judging.judge, cases)["judged"].alias(rubric))
     return Observations(tables | {"traces": traces}, notes=notes)
 
 
@@ -57,7 +53,7 @@ def with_trace_labels(answers: pl.DataFrame, tables: Tables) -> pl.DataFrame:
 
 
 def trace_shares(tables: Tables, seed: int) -> Analysis:
-    """Returns the share of traces with each label in each category, beside the judge's check. No verdict uses them.
+    """Returns the share of traces with each label in each category. No verdict uses them.
 
     Args:
         tables: The observed tables.
@@ -75,7 +71,7 @@ def trace_shares(tables: Tables, seed: int) -> Analysis:
                 estimates[names.trace_share(rubric, label, category)] = _share(rows, rubric, label, agreement, seed)
         if missing := traces[rubric].null_count():
             notes.append(f"{rubric.capitalize()}: {missing} of {len(traces)} traces got no label, and are left out.")
-    return combine(judge_agreement(tables), Analysis(estimates, [], notes))
+    return Analysis(estimates, [], notes)
 
 
 def _share(rows: pl.DataFrame, rubric: str, label: str, agreement: pl.DataFrame, seed: int) -> Estimate:
