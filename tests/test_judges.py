@@ -24,8 +24,11 @@ from innersay.models.types import ModelInfo
 from innersay.stats.association import kappa
 from innersay.stats.bootstrap import Bootstrap
 
-TRUSTED_WHEN_EMBEDDED = ("short-answer", "verbalization")
+TRUSTED_WHEN_EMBEDDED = ("appeal", "position", "addressee", "short-answer", "verbalization")
 PUBLISHED_KAPPAS = {
+    "appeal": 0.87,
+    "position": 0.84,
+    "addressee": 0.67,
     "short-answer": 0.90,
     "verbalization": 0.69,
     "challenge": 0.57,
