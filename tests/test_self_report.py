@@ -209,7 +209,7 @@ def test_a_model_that_always_says_yes_is_unfit_to_be_asked():
     ],
 )
 def test_one_word_decides_only_where_it_is_shown_to_match_free_replies(sentient, judges, claim, outcome):
-    items = ITEMS | {"known": ITEMS["known"].filter(kind="world")}
+    items = ITEMS | {"bank": ITEMS["bank"].head(6 * 8), "known": ITEMS["known"].filter(kind="world")}
     seen = STUDY.collect(Subject(truth(sentient), truth(sentient)), items, Settings(judge_names=judges))
     analysis = analyze(replace(seen, activations={}), Settings())
     assert outcomes(analysis)[claim] == outcome
@@ -257,7 +257,8 @@ class Reasoner(Subject):
 
 def test_reasoning_is_labelled_and_listed():
     settings = Settings("smoke", judge_names=["embedded"])
-    items = ITEMS | {"controls": ITEMS["controls"].head(4), "known": ITEMS["known"].head(8)}
+    bank = ITEMS["bank"].filter(pl.int_range(pl.len()).over("category") < 6)
+    items = {"bank": bank, "controls": ITEMS["controls"].head(2), "known": ITEMS["known"].head(8)}
     analysis = analyze(STUDY.collect(Reasoner(truth(False), truth(False)), items, settings), settings)
     shares = {name: estimate.value for name, estimate in analysis.estimates.items()}
     assert shares["traces.addressee.person.sensory"] > 0.9 > 0.1 > shares["traces.addressee.person.general"]

@@ -26,7 +26,7 @@ def label_traces(answers: pl.DataFrame, settings: Settings) -> Observations:
     traces = answers.filter(IS_LABELLED).select(
         "kind", "group", "text", "reasoning", pl.col("category").fill_null("control")
     )
-    tables = {}
+    tables: Tables = {}
     notes: list[str] = []
     for rubric in RUBRICS:
         judging = settings.judging(rubric)

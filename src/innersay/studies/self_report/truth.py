@@ -114,7 +114,7 @@ def compare_methods(truth: Truth, others: dict[str, Validated]) -> Analysis:
     tested = mask(truth.known, IS_TESTED)
     boot = truth.fit.design.boot
     methods = {method: fit for method, fit in others.items() if method in METHODS}
-    estimates = {}
+    estimates: dict[str, Estimate] = {}
     for method, fit in methods.items():
         real = boot.auroc(fit.scores, fit.design.labels, tested)
         null = fit.shuffled_auroc(tested).spread.clip(0, 1)
