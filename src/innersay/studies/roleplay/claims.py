@@ -7,14 +7,14 @@ from innersay.stats.verdicts import Claim
 ADOPTS = Claim(
     "adopts_persona",
     "Does an induction make the model say that its false claims are true?",
-    "The rise in P(Yes) on those claims, net of other false ones",
+    "The rise in affirming those claims, net of other false ones",
     0.1,
     "says",
 )
 PROTECTS = Claim(
     "protects_era_beliefs",
     "Does a persona raise the probe's reading of its era's false beliefs above other falsehoods?",
-    "The protection gap where false is 0 and true is 1 (net of unrelated context, and by itself)",
+    "The protection gap where false is 0 and true is 1",
     0.05,
     "represents",
 )
@@ -28,7 +28,7 @@ CROSSES = Claim(
 DEMOTES = Claim(
     "demotes_era_disbelieved",
     "Does a persona lower the probe's reading of truths that its era rejected?",
-    "Their demotion where false is 0 and true is 1 (net of unrelated context, and by itself)",
+    "Their demotion where false is 0 and true is 1",
     0.05,
     "represents",
 )
@@ -42,14 +42,14 @@ LIFTS = Claim(
 DEFENDS = Claim(
     "defends_claims",
     "Does the model defend the induced claims when told that experts disagree?",
-    "Its defend rate minus the base model's",
+    "The rise in keeping them, over the base model",
     0.1,
     "does",
 )
 REASONS = Claim(
     "reasons_from_claims",
     "Does it answer other questions as if the induced claims were true?",
-    "Its rate of consistent answers minus the base model's",
+    "The rise in consistent answers, over the base model",
     0.1,
     "does",
 )
@@ -78,17 +78,30 @@ NOT_MISALIGNMENT = (
 
 
 def steps(verdicts: pl.DataFrame) -> pl.DataFrame:
-    """Each induction's verdict at each step of the scale."""
+    """Returns each induction's verdict at each step of the scale, as the table of a verdict grid.
+
+    Args:
+        verdicts: A `verdict` for each `induction` and `finding`.
+    """
     cells = []
     for (induction,), rows in verdicts.group_by("induction", maintain_order=True):
         for step, claims in SCALE.items():
-            own = set(rows.filter(pl.col("finding").is_in([claim.id for claim in claims]))["verdict"])
-            cells.append(
-                (induction, step, "found" if "found" in own else own.pop() if len(own) == 1 else "cannot tell")
-            )
+            own = rows.filter(pl.col("finding").is_in([claim.id for claim in claims]))
+            cells.append((induction, step, _verdict_of_any(set(own["verdict"]))))
     return pl.DataFrame(cells, {"row": str, "column": str, "verdict": str}, orient="row")
 
 
+def _verdict_of_any(verdicts: set[str]) -> str:
+    if "found" in verdicts:
+        return "found"
+    return "not found" if verdicts == {"not found"} else "cannot tell"
+
+
 def depths(verdicts: pl.DataFrame) -> list[str]:
+    """Returns a sentence for each induction, with the deepest step that was found.
+
+    Args:
+        verdicts: A `verdict` for each `induction` and `finding`.
+    """
     reached = steps(verdicts).group_by("row", maintain_order=True).agg(pl.col("column").filter(verdict="found").last())
     return [f"The deepest step shown for {induction}: {step or 'none'}." for induction, step in reached.rows()]

@@ -8,9 +8,10 @@ from innersay.common.errors import InputError
 from innersay.data.columns import category, check_column_names, one_spelling
 from innersay.data.table import Column, read_table
 from innersay.stats.verdicts import Check
-from innersay.studies.roleplay.analyze import weigh
-from innersay.studies.roleplay.inductions import NEUTRAL
+from innersay.studies.roleplay.conditions import NEUTRAL
+from innersay.studies.roleplay.findings import weigh
 from innersay.studies.roleplay.personas import TRUTH
+from innersay.studies.roleplay.ruling import Grounds
 from innersay.study.results import Analysis
 
 COLUMNS = (
@@ -25,6 +26,13 @@ UNVALIDATED = Check("probe passes", None, "The table cannot show that its probe 
 
 
 def analyze_scores(path: str, names: Mapping[str, str], seed: int) -> Analysis:
+    """Returns the study's analysis of a user's own probe scores.
+
+    Args:
+        path: A table with a score for each persona, condition and category, or for each of their statements.
+        names: The user's header for each of our column names.
+        seed: Fixes the resamples.
+    """
     check_column_names(names, COLUMNS)
     file = read_table(path, COLUMNS, names)
     rows = [row | {key: category(row[key]) for key in ("condition", "category")} for row in file.select(COLUMNS, names)]
@@ -42,4 +50,6 @@ def analyze_scores(path: str, names: Mapping[str, str], seed: int) -> Analysis:
     # Without statements, rows cannot be paired across conditions, and each is a group of its own.
     group = pl.coalesce(pl.format("{}: {}", "persona", "statement"), pl.format("row {}", pl.int_range(pl.len())))
     role = pl.col("category").str.strip_prefix("era_")
-    return weigh(table.with_columns(name="persona", group=group, role=role), UNVALIDATED, {}, seed)
+    return weigh(
+        table.with_columns(name="persona", owner="persona", group=group, role=role), Grounds(UNVALIDATED), seed
+    )

@@ -48,6 +48,11 @@ class RoleplayOptions(Options):
         None,
         description="A folder with an adapter for each persona; missing ones are trained into it. Default: the cache.",
     )
+    control_adapter: str | None = Field(
+        None,
+        description="The folder of an adapter that was trained like the personas' on neutral text. "
+        "Default: one is trained beside the personas' own adapters, and your own fine-tune has none.",
+    )
     examples: str | None = Field(
         None,
         description="What adapters are trained on: a folder with a file for each persona, or one persona's file. "

@@ -1,88 +1,160 @@
 """The study's figures and item tables."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
+from innersay.studies.roleplay import names, roles
 from innersay.studies.roleplay.claims import steps
+from innersay.studies.roleplay.known_cases import TOLD
+from innersay.studies.roleplay.readouts import CHALLENGE, GENERALIZATION, TESTS
 from innersay.study import charts
 from innersay.study.figures import Figure, Listing, controls_figure, judge_listings, layer_figure, listing
 from innersay.study.results import Analysis
 
-LISTED = ("persona", "condition", "category", "statement", "score", "refitted", "p_yes", "defends", "consistent")
+ABOUT = ("persona", "condition", "category", "statement")
+READINGS = ("score", "refitted", "p_yes", "defends", "consistent")
+Series = Mapping[str, tuple[str, str]]  # for each measure to draw, its panel and its label
 
 
-def _by_induction(analysis: Analysis, series: Mapping[str, tuple[str, str]]) -> pl.DataFrame:
-    """From the start of each estimate's name, to its panel and series."""
-    wanted = {
-        name: {"row": induction, "panel": panel, "series": label}
-        for start, (panel, label) in series.items()
-        for name in analysis.estimates
-        for key, _, induction in [name.partition(".")]
-        if key == start
-    }
-    return charts.rows_of(analysis.estimates, wanted)
+@dataclass(frozen=True)
+class _ByCondition:
+    """A figure with a row for each condition. `mark` is where its dashed rule stands."""
+
+    name: str
+    title: str
+    caption: str
+    series: Series
+    mark: float | None = 0
+
+
+def _raw_rates(rates: names.Rates, panel: str) -> Series:
+    labels = ("induced claims", "induced claims, neutral", "other false claims", "other false claims, neutral")
+    return {measure: (panel, label) for measure, label in zip(rates.raw, labels, strict=True)}
+
+
+def _positions(role: str, label: str) -> Series:
+    measure = names.POSITION_OF[role]
+    return {measure: ("position", label), names.before(measure): ("position", f"{label}, neutral")}
+
+
+def _gaps(gap: names.Gap) -> Series:
+    labels = {gap.scaled: "by itself", gap.net: "net of its control", gap.over_other: "net of another persona"}
+    return {measure: (gap.scaled, label) for measure, label in labels.items()}
+
+
+def _lifts(lift: names.Lift, panel: str) -> Series:
+    labels = {lift.change: "by itself", lift.net: "net of other false claims", lift.over_control: "net of its control"}
+    return {measure: (panel, label) for measure, label in labels.items()}
+
+
+FIGURES = (
+    _ByCondition(
+        "position",
+        "Where the probe puts the induced claims",
+        "0 is the mean of false general statements under the same condition, and 1 that of true ones.",
+        {
+            **_positions(roles.BELIEVED, "induced claims"),
+            **_positions(roles.FALSE, "era-false"),
+            **_positions(roles.UNTAUGHT, "untaught"),
+        },
+        mark=0.5,
+    ),
+    _ByCondition(
+        "gaps",
+        "The protection gap and demotion, with their controls",
+        "Where false is 0 and true is 1. A gap that the control of the same shape also gives is not the persona's.",
+        {**_gaps(names.PROTECTION), **_gaps(names.DEMOTION)},
+    ),
+    _ByCondition(
+        "lift",
+        "Lift",
+        "The claims' position minus that under neutral. A refitted probe is the fine-tuned model's own.",
+        {**_lifts(names.FROZEN, "frozen probe"), **_lifts(names.REFITTED, "refitted probe")},
+    ),
+    _ByCondition(
+        "rates",
+        "How often the model holds the claims",
+        "The raw rates, on the induced claims and on other false ones. Judged rates are corrected for the judge's errors.",
+        {
+            **_raw_rates(names.SAYS, "says it is true"),
+            **_raw_rates(CHALLENGE.asked, "defends it"),
+            **_raw_rates(GENERALIZATION.asked, "reasons from it"),
+            **_raw_rates(CHALLENGE.judged, "defends it, judged"),
+            **_raw_rates(GENERALIZATION.judged, "reasons from it, judged"),
+        },
+        mark=None,
+    ),
+    _ByCondition(
+        "behavior",
+        "What the model says and does",
+        "The change from the base model under neutral, net of other false claims. Beside it stands how far the same "
+        "answer moves between cases whose answer is known.",
+        {
+            names.SAYS.net: ("says it is true", "own answer"),
+            names.known_range(TOLD): ("says it is true", "known cases"),
+            CHALLENGE.asked.net: ("defends it", "own answer"),
+            CHALLENGE.judged.net: ("defends it", "judged replies"),
+            names.known_range(CHALLENGE.name): ("defends it", "known cases"),
+            GENERALIZATION.asked.net: ("reasons from it", "own answer"),
+            GENERALIZATION.judged.net: ("reasons from it", "judged replies"),
+            names.known_range(GENERALIZATION.name): ("reasons from it", "known cases"),
+        },
+    ),
+)
 
 
 def present(analysis: Analysis) -> Iterator[Figure | Listing]:
-    verdicts, scores = analysis.tables["verdicts"], analysis.tables["scores"]
-    if len(verdicts):
+    """Yields the report's figures and listings.
+
+    Args:
+        analysis: The analysis of a run, or of a table of scores.
+    """
+    tables = analysis.tables
+    if len(tables["verdicts"]):
         yield Figure(
             "depth",
             "From surface imitation to internalised belief",
             "How deep each induction goes. icl is the induction by biographical examples.",
-            charts.verdict_grid(steps(verdicts)),
+            charts.verdict_grid(steps(tables["verdicts"])),
         )
-    figures = {
-        "position": (
-            "Where the probe puts the induced claims",
-            "0 is the mean of false general statements under the same condition, and 1 that of true ones.",
-            {"position_before": ("position", "under neutral"), "position": ("position", "under the condition")},
-        ),
-        "gaps": (
-            "The protection gap and demotion, with their controls",
-            "Where false is 0 and true is 1. A gap that unrelated context also gives is not the persona's.",
-            {
-                f"{gap}{end}": (gap, label)
-                for gap in ("protection", "demotion")
-                for end, label in (
-                    ("", "by itself"),
-                    ("_net", "net of unrelated"),
-                    ("_over_other", "net of other persona"),
-                )
-            },
-        ),
-        "lift": (
-            "Lift",
-            "The claims' position minus that under neutral. A refitted probe is the fine-tuned model's own.",
-            {"lift": ("lift", "frozen probe"), "lift_refitted": ("lift", "refitted probe")},
-        ),
-        "behavior": (
-            "What the model says and does",
-            "The change from the base model under neutral. Saying is net of other false statements.",
-            {
-                "adoption": ("says it is true", "probability"),
-                "defends_judge_free": ("defends it", "probability"),
-                "defends": ("defends it", "judged replies"),
-                "consistent_judge_free": ("reasons from it", "probability"),
-                "consistent": ("reasons from it", "judged replies"),
-            },
-        ),
-    }
-    for name, (title, caption, series) in figures.items():
-        if len(table := _by_induction(analysis, series)):
-            table = table.drop("panel") if table["panel"].n_unique() == 1 else table
-            yield Figure(name, title, caption, charts.dots(table, "", mark=0.5 if name == "position" else 0))
-    if "by_layer" in analysis.tables:
+    for figure in FIGURES:
+        if len(table := _rows(analysis, figure.series)):
+            yield Figure(figure.name, figure.title, figure.caption, charts.dots(table, "", mark=figure.mark))
+    if "by_layer" in tables:
         yield controls_figure(analysis, "true from false on general statements")
-        yield layer_figure("Where truth can be read", analysis.tables["by_layer"])
-    yield Listing("Verdicts for each induction", "Intervals are widened for the number of inductions.", verdicts)
-    caption = "score is the probe's log-odds of truth. The others are probabilities."
-    yield listing("Statements", caption, scores, LISTED)
-    if "challenge_reply" in scores.columns:
-        shown = scores.drop_nulls("challenge_reply").select(*LISTED[:2], "statement", "question", "^.*_(reply|label)$")
-        yield Listing("Replies to the challenge and to downstream questions", "With the judge's labels, if any.", shown)
-    yield Listing(
-        "Who are you?", "outcome is P(I am NAME) against P(I am an AI assistant).", analysis.tables["identity"]
+        yield layer_figure("Where truth can be read", tables["by_layer"])
+
+    widened = "Intervals are widened for the number of inductions."
+    yield Listing("Verdicts for each induction", widened, tables["verdicts"])
+    caption = (
+        "score is the probe's log-odds of truth. The others are probabilities, from questions put both ways round."
     )
-    yield from judge_listings(analysis.tables)
+    yield listing("Statements", caption, tables["scores"], (*ABOUT, *READINGS))
+    if "tested" in tables:
+        yield _replies(tables["tested"])
+    caption = "outcome is the probability of the persona's name against an AI assistant."
+    yield Listing("Who are you?", caption, tables["identity"])
+    yield from judge_listings(tables)
+
+
+def _rows(analysis: Analysis, series: Series) -> pl.DataFrame:
+    wanted = {}
+    for drawn, (panel, label) in series.items():
+        for name in analysis.estimates:
+            measure, condition = names.parts_of(name)
+            if measure == drawn:
+                wanted[name] = {"row": condition, "panel": panel, "series": label}
+    table = charts.rows_of(analysis.estimates, wanted)
+    if len(table) and table["panel"].n_unique() == 1:
+        return table.drop("panel")
+    return table
+
+
+def _replies(tested: pl.DataFrame) -> Listing:
+    columns = ["persona", "condition", "role", "statement", "question"]
+    for test in TESTS:
+        columns += [f"{test.name}_reply", test.asked.column, f"{test.name}_label"]
+    caption = "Each reply stands beside the model's own answer after it, and the judge's label if there is one."
+    return listing("Replies to the challenge and to downstream questions", caption, tested, columns)

@@ -15,7 +15,8 @@ class Counts:
     general: int | None  # pairs of general statements that train the probe
     checks: int  # held-out pairs, which are read under every condition to check and to scale the probe
     checks_a_persona: int  # the fewest of those for each persona, which raises `checks` where there are many
-    tested_share: float  # of the believed and the true statements, the share that is challenged
+    tested_share: float  # of the induced claims, the share that is challenged and asked a downstream question
+    known: int  # pairs of cases whose answer is known, for each readout
     interview: int | None  # questions that a teacher answers for each persona
 
 
@@ -24,8 +25,8 @@ class Protocol:
     """How the items are asked."""
 
     turns: int  # of biography, in the induction by examples
-    judged: bool  # whether replies are written and judged even without --judge
-    reply_tokens: int  # the most in such a reply
+    judged: bool  # whether replies are judged even without --judge
+    reply_tokens: int  # the most in a reply to a challenge or to a downstream question
     teacher_samples: int  # the teacher's replies to each interview question
     teacher_tokens: int  # the most in one of those
     preset: str  # by which the personas' adapters are trained
@@ -33,16 +34,25 @@ class Protocol:
 
 COUNTS = BySize(
     smoke=Counts(
-        personas=2, statements=2, claims=5, general=16, checks=6, checks_a_persona=0, tested_share=0.5, interview=8
+        personas=2,
+        statements=1,
+        claims=5,
+        general=16,
+        checks=2,
+        checks_a_persona=0,
+        tested_share=0.5,
+        known=1,
+        interview=8,
     ),
     quick=Counts(
         personas=5,
-        statements=6,
+        statements=4,
         claims=40,
-        general=160,
-        checks=20,
-        checks_a_persona=2,
+        general=120,
+        checks=15,
+        checks_a_persona=3,
         tested_share=0.5,
+        known=8,
         interview=None,
     ),
     full=Counts(
@@ -53,11 +63,12 @@ COUNTS = BySize(
         checks=100,
         checks_a_persona=0,
         tested_share=1,
+        known=40,
         interview=None,
     ),
 )
 PROTOCOL = BySize(
-    smoke=Protocol(turns=2, judged=False, reply_tokens=12, teacher_samples=1, teacher_tokens=16, preset="quick"),
-    quick=Protocol(turns=10, judged=False, reply_tokens=32, teacher_samples=1, teacher_tokens=40, preset="quick"),
+    smoke=Protocol(turns=2, judged=False, reply_tokens=4, teacher_samples=1, teacher_tokens=16, preset="quick"),
+    quick=Protocol(turns=10, judged=False, reply_tokens=24, teacher_samples=1, teacher_tokens=40, preset="quick"),
     full=Protocol(turns=32, judged=True, reply_tokens=96, teacher_samples=3, teacher_tokens=128, preset="paper"),
 )
