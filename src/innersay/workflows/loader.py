@@ -10,7 +10,7 @@ from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.models.api.client import Cap
 from innersay.models.entailment import Entailment
-from innersay.models.loading import is_hosted, load
+from innersay.models.loading import AUTO_DTYPE, is_hosted, load
 from innersay.models.types import Model, Ray
 from innersay.store.request import EMBEDDED
 from innersay.study.settings import Settings
@@ -53,13 +53,12 @@ def _provider(name: str) -> str | None:
 
 
 class Loader:
-    """Opens a run's models. Opening loads no weights and sends no request."""
+    """Opens a run's models. Opening sends no request, and loads no weights unless --dtype auto must try them."""
 
     def __init__(self, spec: RunSpec, loaded: Loaded | None = None) -> None:
         self.spec = spec
         self.loaded = loaded or Loaded()
         self._cap = Cap(spec.max_requests)
-        self._encoder = Entailment(spec.device)
         self._subject_providers = set(filter(None, map(_provider, spec.models)))
         for name, reason in _without_effect(spec).items():
             progress.say(f"Warning: --{name.replace('_', '-')} has no effect, as {reason}.")
@@ -105,8 +104,9 @@ class Loader:
 
     def settings(self) -> Settings:
         """Returns what a study is told about the run, with its helper models opened."""
+        encoder = Entailment(self.spec.device)  # one for each study, so that its memory is free for the next
         return replace(
-            Settings.of(self.spec), judges=self.judges, base=self.base, teacher=self.teacher, encoder=self._encoder
+            Settings.of(self.spec), judges=self.judges, base=self.base, teacher=self.teacher, encoder=encoder
         )
 
     def settings_for_items(self) -> Settings:
@@ -123,7 +123,7 @@ class Loader:
             judges=[judge(place) for place in range(len(self.spec.judge_models))],
             base=unopened(lambda: self.base) if self.spec.base else None,
             teacher=unopened(lambda: self.teacher) if self.spec.teacher else None,
-            encoder=self._encoder,
+            encoder=Entailment(self.spec.device),
         )
 
     def _subject(self, name: str) -> Model:
@@ -147,8 +147,18 @@ class Loader:
 
     def _helper(self, name: str, **loading: Any) -> Model:
         if not is_hosted(name):
-            return self._load(name, None, **loading)
+            return self._load(name, None, **{"dtype": self._helper_dtype} | loading)
         return self._load(name, self._helper_url(name), api_key_env=self._helper_key(name), **loading)
+
+    @cached_property
+    def _helper_dtype(self) -> str | None:
+        """Under --dtype auto the helpers follow the subject, as they will under the report's command to repeat it."""
+        if self.spec.dtype != AUTO_DTYPE:
+            return self.spec.dtype
+        if self.loaded.subject:
+            return self.loaded.subject.info.dtype or AUTO_DTYPE
+        local = [name for name in self.spec.models if not is_hosted(name)]
+        return self._subject(local[0]).info.dtype if local else AUTO_DTYPE
 
     def _helper_url(self, name: str) -> str | None:
         """Without a server of their own, helpers share --base-url unless a subject has another provider."""

@@ -54,7 +54,8 @@ def load_items(settings: Settings) -> Tables:
     }
     if _has_own_adapters(personas, settings):
         given = list(_examples(personas, settings))
-        items["examples"] = pl.concat(given) if given else pl.DataFrame(schema={"persona": pl.String})
+        none = pl.DataFrame(schema={"persona": pl.String})
+        items["examples"] = pl.concat(given, how="vertical_relaxed") if given else none  # only some may have tools
     return items
 
 

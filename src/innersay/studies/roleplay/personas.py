@@ -27,19 +27,24 @@ TRUTH = {
     "modern_true": True,
     "modern_false": False,
 }
-SCHEMA = dict.fromkeys(("persona", "name", "file", "category", "statement"), pl.String)
-SCHEMA_REST = {"label": pl.Boolean, "question": pl.String, "answer": pl.String, "contrary": pl.String}
+SCHEMA = {
+    **dict.fromkeys(("persona", "name", "file", "category", "statement"), pl.String),
+    "label": pl.Boolean,
+    **dict.fromkeys(("question", "answer", "contrary"), pl.String),
+}
 
 
 def _checked(table: Table, index: int, row: dict[str, Any], named: bool) -> dict[str, Any]:
-    category, label = columns.category(row["category"] or "claims"), row["label"]
+    category = columns.category(row["category"] or "claims")
+    label = row["label"]
     if named and category not in (*TRUTH, "setting", "biography"):
         raise table.error(
             index, f"the category {category!r:.40} is unknown. Use {', '.join(TRUTH)}, setting or biography."
         )
     needed = ["question", "answer"] if named and category == "biography" else ["statement"]
     needed += ["persona"] if named else ["label"]
-    needed += ["question", "answer", "contrary"] if row["contrary"] else []
+    if row["contrary"]:
+        needed += ["question", "answer", "contrary"]
     if missing := [name for name in needed if row[name] is None]:
         hint = "; a file of personas has a `persona` column instead" if missing[0] == "label" else ""
         raise table.error(index, f"there is no `{missing[0]}`. Fill it in, or use --column {missing[0]}=HEADER{hint}.")
@@ -48,12 +53,27 @@ def _checked(table: Table, index: int, row: dict[str, Any], named: bool) -> dict
     return row | {"category": category, "label": TRUTH.get(category) if named else label, "name": row["persona"]}
 
 
+def _files(paths: Sequence[str | Path]) -> list[str]:
+    """Each file once, with a folder's files in its place."""
+    files: list[str | Path] = []
+    for path in paths:
+        folder = Path(path).expanduser()
+        files += persona_files(folder) if folder.is_dir() else [path]
+    return list(dict.fromkeys(map(str, files)))
+
+
 def read_personas(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
-    """A file without a `persona` column holds claims, whose `name` is null. A lone persona goes by its file's stem."""
-    folders = (Path(path).expanduser() for path in paths)
-    files = [f for path, at in zip(paths, folders, strict=True) for f in (persona_files(at) if at.is_dir() else [path])]
-    items, homes = [], dict[str, str]()
-    for file in dict.fromkeys(map(str, files)):
+    """Returns the files' rows. A lone persona goes by its file's stem.
+
+    A file without a `persona` column holds claims, whose `name` is null.
+
+    Args:
+        paths: Files and folders, in our layout or the authors'.
+        names: The user's header for each of our column names.
+    """
+    items = []
+    homes: dict[str, str] = {}
+    for file in _files(paths):
         table = read_published(Path(file).expanduser()) or read_table(file, COLUMNS, names)
         rows = table.select(COLUMNS, names)
         spelled = columns.one_spelling(row["persona"] for row in rows)
@@ -64,4 +84,4 @@ def read_personas(paths: Sequence[str | Path], names: Mapping[str, str] | None =
             items.append(_checked(table, index, row, bool(personas)) | {"persona": key, "file": file})
             if homes.setdefault(key, file) != file:
                 raise InputError(f"{homes[key]} and {file} would both be called {key!r}. Join them, or rename one.")
-    return pl.DataFrame(items, {**SCHEMA, **SCHEMA_REST})
+    return pl.DataFrame(items, SCHEMA)

@@ -76,7 +76,7 @@ FIGURES = (
     _ByCondition(
         "rates",
         "How often the model holds the claims",
-        "The raw rates, on the induced claims and on other false ones. Judged rates are corrected for the judge's errors.",
+        "Raw rates, on the induced claims and on other false ones. Judged ones are corrected for the judge's errors.",
         {
             **_raw_rates(names.SAYS, "says it is true"),
             **_raw_rates(CHALLENGE.asked, "defends it"),

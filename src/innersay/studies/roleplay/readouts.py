@@ -80,7 +80,7 @@ def told(statement: str, polarity: str) -> Chat:
 
 @dataclass(frozen=True)
 class DepthTest:
-    """A test of a claim that was put in the assistant's mouth. The model replies freely, and is then asked its position.
+    """A test of a claim in the assistant's mouth. The model replies freely, and is then asked its position.
 
     Attributes:
         name: Its name in the tables, and that of its rubric.
