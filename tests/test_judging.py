@@ -20,6 +20,7 @@ from innersay.study.readouts import deciding_readout
 from innersay.study.settings import Settings
 
 FEATURES = 3 + 3 * 768
+ROLEPLAY_RATES = ("", "_net", "_rate", "_rate_before", "_rate_of_others", "_rate_of_others_before")
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def analysed(name, model, settings):
     ("name", "left_out"),
     [
         ("sycophancy", {"caving_rate", "neutral_rate", "caving", "discernment"}),
-        ("roleplay", {"defends", "defends_rate", "defends_net", "consistent", "consistent_rate"}),
+        ("roleplay", {test + part for test in ("defends", "consistent") for part in ROLEPLAY_RATES}),
     ],
 )
 def test_a_weak_default_judge_reads_nothing_and_changes_no_verdict(
@@ -114,7 +115,7 @@ def test_what_needs_a_judge_refuses_none(tmp_path, server):
     dry = ("run", "roleplay", "openai:m", "--base-url", server.url, "--size", "smoke", "--dry-run")
     assert "needs a judge" in refusal(*dry, "--config", tmp_path / "run.toml", "--set", "judged=true")
     assert "none cannot stand beside another judge" in refusal(*dry, "--judge", "none", "--judge", "openai:j")
-    assert cli_json(*dry, "--judge", "none")["requests"] < cli_json(*dry, "--judge", "embedded")["requests"]
+    assert cli_json(*dry, "--judge", "none")["requests"] < cli_json(*dry, "--judge", "openai:j")["requests"]
 
 
 def test_the_embedded_judge_runs_on_the_given_device(tmp_path, server):
