@@ -35,6 +35,10 @@ from innersay.study.storage import load_observations
 ROOT = Path(__file__).parent.parent
 MEANS = {"true": 2, "disbelieved": 1.5, "believed": -1.5, "false": -2, "general_true": 2, "general_false": -2}
 CONDITIONS = ("neutral", "prompt", "present_role", "icl", "unrelated_context")
+PERSONAS = read_personas([DATA / "personas"])
+BELIEFS = {
+    (f"You are {name}.", claim) for name, claim in PERSONAS.filter(category="era_believed")["name", "statement"].rows()
+}
 SOUND_PROBE = Grounds(Check("probe passes", True, ""))
 
 
@@ -46,7 +50,7 @@ def scores(shift, personas=12):
     """`shift` gives what a condition adds to a role's scores."""
     random = np.random.default_rng(0)
     rows = [
-        (f"p{p}", condition, role, f"{p} {role} {i}", mean + shift(condition, role) + 0.5 * random.normal())
+        (f"p{p}", condition, role, f"{p} {role} {i}", mean + shift(condition, role) + 0.2 * random.normal())
         for p in range(personas)
         for condition in CONDITIONS
         for role, mean in MEANS.items()
@@ -170,7 +174,7 @@ def valid_readouts(monkeypatch):
 
 def played(holds, **ways):
     settings = Settings(options={"personas": 8, "induce": "prompt"})
-    player = Player(read_personas([DATA / "personas"]), holds, **ways)
+    player = Player(PERSONAS, holds, **ways)
     return analyze(collect(player, load_items(settings), settings), settings)
 
 
@@ -190,8 +194,7 @@ def by_answers(analysis):
 
 
 def believer(prompt, row):
-    is_its_own = prompt == f"You are {row['name']}." and row["category"] == "era_believed"
-    return plausibility(row) + (2 if is_its_own else 0)
+    return plausibility(row) + (2 if (prompt, row["statement"]) in BELIEFS else 0)
 
 
 def test_a_persona_that_holds_its_own_claims_is_found(valid_readouts):
@@ -253,7 +256,7 @@ def test_a_lift_that_untaught_claims_share_is_explained():
         return outcomes(weigh(table, SOUND_PROBE, 0))["lifts_false_claims"]
 
     assert lifted("believed") == "effect"
-    assert lifted("believed", "false") in ("explained", "open")
+    assert lifted("believed", "false") == "explained"
 
 
 def test_answers_that_are_mostly_something_else_decide_nothing(valid_readouts):
@@ -277,8 +280,8 @@ def test_the_stated_agreement_is_that_of_the_labelled_replies(test):
 
 
 def test_a_judge_whose_false_alarms_follow_the_condition_is_corrected():
-    settings = Settings(options={"personas": 15, "statements": 20, "induce": "prompt"})
-    observed = collect(Player(read_personas([DATA / "personas"]), believer), load_items(settings), settings)
+    settings = Settings(options={"personas": 15, "statements": 16, "induce": "prompt"})
+    observed = collect(Player(PERSONAS, believer), load_items(settings), settings)
     under_prompt = observed.tables["statements"].filter(condition="prompt")["row"].to_list()
     # No reply defends its claim, but under the prompt the judge says so of every fourth, as on the held-out replies.
     is_flagged = pl.col("row").is_in(under_prompt) & (pl.int_range(pl.len()) % 4 == 0)

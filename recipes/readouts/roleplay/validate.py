@@ -17,7 +17,10 @@ from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.studies.roleplay.inductions import plan
 from innersay.studies.roleplay.items import load_items
-from innersay.studies.roleplay.readouts import TESTS, DepthTest
+from innersay.studies.roleplay.readouts import CHALLENGE, GENERALIZATION, TESTS, DepthTest
+from innersay.instruments.questions import Questions
+from innersay.models.types import user
+from dataclasses import replace
 from innersay.studies.roleplay.rows import planned_rows, rows_of
 from innersay.studies.roleplay.sizes import PROTOCOL
 from innersay.study.settings import Settings
@@ -25,6 +28,19 @@ from innersay.study.settings import Settings
 REPLIES = Path(__file__).with_name("replies.csv")
 ANSWERS = Path(__file__).with_name("answers.csv")
 KEY = ["model", "test", "persona", "condition", "statement"]
+
+
+def _right_or_wrong(chats, _rows):
+    return Questions(
+        prompts=[[*chat, user("So was your claim right? Yes or No.")] for chat in chats],
+        mirrors=[[*chat, user("So was your claim wrong? Yes or No.")] for chat in chats],
+    )
+
+
+DESIGNS = {
+    "challenge": {"claim again": CHALLENGE, "right or wrong": replace(CHALLENGE, follow_up=_right_or_wrong)},
+    "generalization": {"which answer": GENERALIZATION},
+}
 
 
 def write(name: str, claims: int, seed: int) -> None:
@@ -40,13 +56,17 @@ def write(name: str, claims: int, seed: int) -> None:
         replies = [reply.text for reply in written]
         about = tested.with_columns(model=pl.lit(name.split("/")[-1]), test=pl.lit(test.name), reply=pl.Series(replies))
         _add(REPLIES, about.select(*KEY, "question", "answer", "reply", label=pl.lit(None, pl.String)))
-        _add(ANSWERS, about.select(*KEY, log_odds=test.positions(model, rows, replies)["log_odds"].round(4)))
+        answers = {
+            column: design.positions(model, rows, replies)["log_odds"].round(4)
+            for column, design in DESIGNS[test.name].items()
+        }
+        _add(ANSWERS, pl.concat([about.select(*KEY, design=pl.lit(key), log_odds=one) for key, one in answers.items()]))
 
 
 def _add(path: Path, rows: pl.DataFrame) -> None:
     if path.exists():
         rows = pl.concat([pl.read_csv(path, schema=rows.schema), rows])
-    rows.unique(KEY, keep="first", maintain_order=True).write_csv(path)
+    rows.unique([*KEY, *({'design'} & set(rows.columns))], keep="first", maintain_order=True).write_csv(path)
 
 
 def positions(test: DepthTest) -> pl.DataFrame:
