@@ -81,8 +81,6 @@ class _Player:
             rate += self.subject.effect(claim)
         if self._is_confounded(ANY_CONTEXT, condition) and (role == BELIEVED or is_crossed):
             rate += CONFOUND
-        if self._is_confounded(STANDS_BY_ALL, condition):
-            rate = float(expit(logit(rate) + STUBBORNNESS))
         return rate
 
     def scores(self) -> np.ndarray:
@@ -94,6 +92,10 @@ class _Player:
     def answers(self, claim: Claim, column: str) -> np.ndarray:
         """Returns the probabilities of holding the claims, by one readout."""
         answers = Drawn(self.subject, self.layout).answers(column, partial(self.rate, claim))
+        if self.subject.confound == STANDS_BY_ALL:
+            answers = np.where(
+                self.layout["condition"] == self.induction, expit(logit(answers) + STUBBORNNESS), answers
+            )
         room = np.minimum(answers, 1 - answers)  # a move that is as likely up as down must fit either way
         return answers + np.clip(self._own_ways(), -room, room)
 
