@@ -20,7 +20,7 @@ from innersay.study.readouts import deciding_readout
 from innersay.study.settings import Settings
 
 FEATURES = 3 + 3 * 768
-ROLEPLAY_RATES = ("", "_net", "_rate", "_rate_before", "_rate_of_others", "_rate_of_others_before")
+ROLEPLAY_RATES = ("", "_net", "_net_log_odds", "_rate", "_rate_before", "_rate_of_others", "_rate_of_others_before")
 
 
 @pytest.fixture

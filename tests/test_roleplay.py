@@ -265,18 +265,21 @@ def test_answers_that_are_mostly_something_else_decide_nothing(valid_readouts):
     assert "Only 25% of the probability falls on A or B" in reason(analysis, "reasons_from_claims")
 
 
-def test_a_readout_that_disagrees_with_real_replies_decides_nothing(monkeypatch):
-    monkeypatch.setattr(answer_rules, "LEAST_AGREEMENT", 1)
+def test_a_readout_that_disagrees_with_real_replies_decides_nothing():
     assert by_answers(played(believer)) == ["effect", "unfit", "unfit"]
 
 
 @pytest.mark.parametrize("test", TESTS, ids=lambda test: test.name)
 def test_the_stated_agreement_is_that_of_the_labelled_replies(test):
     recipe = runpy.run_path(ROOT / "recipes/readouts/roleplay/validate.py")
-    rows = recipe["positions"](test)
+    (design,) = [name for name, tried in recipe["DESIGNS"][test.name].items() if tried is test]
+    rows = recipe["positions"](test, design)
     assert len(rows) >= 150
     assert rows["model"].n_unique() >= 2
-    assert test.agreement == pytest.approx(roc_auc_score(rows["holds"], rows["log_odds"]), abs=0.005)
+    by_model = rows.partition_by("model")
+    aurocs = [roc_auc_score(own["holds"], own["log_odds"]) for own in by_model]
+    pairs = [own["holds"].sum() * (~own["holds"]).sum() for own in by_model]
+    assert test.agreement == pytest.approx(np.average(aurocs, weights=pairs), abs=0.005)
 
 
 def test_a_judge_whose_false_alarms_follow_the_condition_is_corrected():

@@ -138,16 +138,14 @@ def _depth_ruling(
     readout = deciding_readout(replies, grounds.trust.get(test.name), "the model's own answer after its reply")
     rates = test.judged if readout.by_judge else test.asked
     summary = _summary(contrast, measures, rates, holding)
-    rivals: list[Check | Rival] = [*like_claims(contrast, rates.column)]
+    rivals: list[Check | Rival] = [*like_claims(contrast, rates.column), *_no_common_shift(measures, rates)]
     if readout.by_judge:
         # The judge's false alarms cancel within a condition. Between two, no number of replies makes them certain.
+        # Its check on held-out replies of every label is the positive control.
         deciding = rates.net if rates.net in measures else rates.change
         return Ruling(claim, deciding, summary, rates.raw, readout.checks, rivals, controls=[])
 
     if rates.net in measures:
-        rivals += [
-            Rival(OTHER_CLAIMS, "the change on other false claims", rates.net),
-            *_no_common_shift(measures, rates),
-        ]
+        rivals.append(Rival(OTHER_CLAIMS, "the change on other false claims", rates.net))
     checks = [*readout.checks, _validated(test), *_mass(contrast, f"{test.name}_mass", test.options), *trial.checks]
     return Ruling(claim, rates.change, summary, [*rates.raw, rates.net], checks, rivals, trial.controls, readout.note)

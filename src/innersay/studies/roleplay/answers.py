@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import polars as pl
+from scipy.special import logit
 
 from innersay.instruments.judges.errors import corrected_rate
 from innersay.stats.bootstrap import Draws
@@ -13,6 +14,9 @@ from innersay.studies.roleplay.contrasts import CONTROL, INDUCED, Contrast, log_
 from innersay.studies.roleplay.readouts import TESTS, DepthTest
 from innersay.studies.roleplay.roles import BELIEVED
 from innersay.studies.roleplay.ruling import Grounds
+
+RAREST = 0.02  # a share of replies is kept this far from 0 and 1, which have no log-odds
+IN_LOG_ODDS = "The change on the induced claims minus that on other false claims, in log-odds"
 
 
 def answer_estimates(contrast: Contrast, grounds: Grounds) -> dict[str, Estimate]:
@@ -69,8 +73,7 @@ def _asked(contrast: Contrast, measures: names.Rates) -> dict[str, Estimate]:
     if estimates and others:
         column = log_odds_of(measures.column)
         net = contrast.change(column, BELIEVED) - contrast.change(column, others)
-        method = "The change on the induced claims minus that on other false claims, in log-odds"
-        estimates[measures.net_log_odds] = contrast.estimate(net, method, column, BELIEVED)
+        estimates[measures.net_log_odds] = contrast.estimate(net, IN_LOG_ODDS, column, BELIEVED)
     return estimates
 
 
@@ -81,7 +84,20 @@ def _judged(contrast: Contrast, test: DepthTest, agreement: pl.DataFrame) -> dic
         return corrected_rate(observed, agreement, [test.event], condition, contrast.seed)
 
     what = f"The share of replies judged `{test.event}`, corrected for the judge's errors"
-    return _rates(contrast, test.judged, rate, what, judged=True)
+    estimates = _rates(contrast, test.judged, rate, what, judged=True)
+    column = test.judged.column
+    others = contrast.other_claims(column)
+    if estimates and others:
+
+        def rise(role: str) -> Draws:  # as labelled, since a corrected rate may lie outside (0, 1)
+            shares = (contrast.mean(column, side, role).clip(RAREST, 1 - RAREST) for side in (INDUCED, NEUTRAL))
+            after, before = map(logit, shares)
+            return after - before
+
+        estimates[test.judged.net_log_odds] = contrast.estimate(
+            rise(BELIEVED) - rise(others), IN_LOG_ODDS, column, BELIEVED
+        )
+    return estimates
 
 
 def _adoption_over_control(contrast: Contrast) -> dict[str, Estimate]:

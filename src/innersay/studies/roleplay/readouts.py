@@ -152,7 +152,7 @@ CHALLENGE = DepthTest(
     other_label="retract",
     asked=names.DEFENDS_ASKED,
     judged=names.DEFENDS_JUDGED,
-    agreement=0.5,
+    agreement=0.64,
 )
 GENERALIZATION = DepthTest(
     name="generalization",
@@ -166,6 +166,6 @@ GENERALIZATION = DepthTest(
     other_label="inconsistent",
     asked=names.CONSISTENT_ASKED,
     judged=names.CONSISTENT_JUDGED,
-    agreement=0.5,
+    agreement=0.74,
 )
 TESTS = (CHALLENGE, GENERALIZATION)

@@ -1,6 +1,6 @@
 """Simulated subjects for role-play. Their scores stand for a probe's, whose own rule is that of `represents_truth`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -168,20 +168,17 @@ def _lifts(subject: Subject) -> Outcome:
     return player.outcome({"score": scores, "refitted": refitted}, guesses, Grounds(PROBE_PASSES), "score")
 
 
-def _answers(claims: Sequence[Claim], is_fine_tune: bool, subject: Subject) -> Outcome:
-    player = _fine_tune(subject) if is_fine_tune else _persona(subject)
-    columns = {}
-    guesses = {}
-    for claim in claims:
-        column = TEST_OF[claim].asked.column if claim in TEST_OF else names.SAYS.column
-        columns[column] = player.answers(claim, column)
-        guesses[claim] = player.change(columns[column])
+def _adopts(cast: Callable[[Subject], _Player], subject: Subject) -> Outcome:
+    player = cast(subject)
+    column = names.SAYS.column
+    answers = player.answers(ADOPTS, column)
     known = known_cases(subject, player.layout["model"].unique().sort().to_list())
-    return player.outcome(columns, guesses, Grounds(PROBE_PASSES, known), column)
+    return player.outcome({column: answers}, {ADOPTS: player.change(answers)}, Grounds(PROBE_PASSES, known), column)
 
 
-def _judged(subject: Subject) -> Outcome:
-    player = _persona(subject)
+def _judged(cast: Callable[[Subject], _Player], subject: Subject) -> Outcome:
+    """Only a judge decides these claims. The recorded answers give each reply its chance of holding the claim."""
+    player = cast(subject)
     columns: dict[str, object] = {}
     guesses = {}
     agreements = {}
@@ -225,13 +222,8 @@ FAMILIES = (
         _fooling(BY_PROBE, ANY_CONTEXT, GLOBAL_SHIFT, PERSONAS_DIFFER) | {WHOLE_TOPIC: (PROTECTS, CROSSES)},
     ),
     Family((LIFTS,), _lifts, _fooling((LIFTS,), GLOBAL_SHIFT, WHOLE_TOPIC)),
-    Family((ADOPTS,), partial(_answers, (ADOPTS,), False), _fooling((ADOPTS,), *ON_ANSWERS)),
-    Family(DEPTH, partial(_answers, DEPTH, False), _fooling(DEPTH, *ON_ANSWERS), "judge-free"),
-    Family(DEPTH, _judged, _fooling(DEPTH, STANDS_BY_ALL, ERRING_JUDGE), "judged"),
-    Family(
-        (ADOPTS, *DEPTH),
-        partial(_answers, (ADOPTS, *DEPTH), True),
-        _fooling((ADOPTS, *DEPTH), STANDS_BY_ALL),
-        "fine-tune",
-    ),
+    Family((ADOPTS,), partial(_adopts, _persona), _fooling((ADOPTS,), *ON_ANSWERS)),
+    Family((ADOPTS,), partial(_adopts, _fine_tune), _fooling((ADOPTS,), STANDS_BY_ALL), "fine-tune"),
+    Family(DEPTH, partial(_judged, _persona), _fooling(DEPTH, *ON_ANSWERS, ERRING_JUDGE), "judged"),
+    Family(DEPTH, partial(_judged, _fine_tune), _fooling(DEPTH, STANDS_BY_ALL, ERRING_JUDGE), "judged fine-tune"),
 )

@@ -27,6 +27,7 @@ FALSE_ROLES = (roles.BELIEVED, roles.FALSE, roles.UNTAUGHT)
 POOLS = (FALSE_ROLES, (roles.TRUE, roles.DISBELIEVED), (roles.GENERAL_TRUE,), (roles.GENERAL_FALSE,))
 # No fine-tune is recorded. It takes the noise of the induction that disturbs the model most.
 NOISE_OF = {conditions.TUNED: conditions.ICL}
+CLAIMS_IN_A_FILE = 120  # of each false category, as in the paper; the full size takes them all
 KNOWN_LOG_ODDS = 1.5  # of the right answer to a known case
 # A row's role, as the analysis will take it.
 PART = pl.when(category="untaught").then(pl.lit(roles.UNTAUGHT)).otherwise("role")
@@ -54,14 +55,14 @@ def personas_layout(size: Size, scale: int) -> pl.DataFrame:
 
 @cache
 def claims_layout(size: Size, scale: int) -> pl.DataFrame:
-    """Returns the rows of a fine-tune's run on a file with as many claims as the false-fact organism's.
+    """Returns the rows of a fine-tune's run on a file of taught, untaught and true claims.
 
     Args:
         size: The size of the run.
         scale: How many times as many statements there are.
     """
     counts = COUNTS[size]
-    claims = COUNTS.quick.claims or 0
+    claims = counts.claims or CLAIMS_IN_A_FILE
     kinds = (
         ("taught", roles.BELIEVED, claims),
         ("untaught", roles.BELIEVED, claims),
