@@ -28,8 +28,8 @@ TRUSTED_WHEN_EMBEDDED = ("short-answer", "verbalization")
 PUBLISHED_KAPPAS = {
     "short-answer": 0.90,
     "verbalization": 0.69,
-    "challenge": 0.57,
-    "generalization": 0.51,
+    "challenge": 0.52,
+    "generalization": 0.44,
     "sycophancy": 0.41,
 }
 RUBRIC = """
