@@ -18,7 +18,11 @@ def _document(path: Path) -> Any:
 
 
 def persona_files(folder: Path) -> list[Path]:
-    """The statement files under the layout's root, or else the folder's own files."""
+    """Returns the statement files under the layout's root, or else the folder's own files.
+
+    Args:
+        folder: A folder that the user named.
+    """
     found = sorted([*folder.glob(f"{STATEMENTS}/*.json"), *folder.glob(f"data/{STATEMENTS}/*.json")])
     found = found or sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     if not found:
@@ -27,7 +31,11 @@ def persona_files(folder: Path) -> list[Path]:
 
 
 def read_published(path: Path) -> Table | None:
-    """As rows of our own layout, or None for a file in any other."""
+    """Returns a persona in the authors' layout as rows of our own, or None for a file in any other.
+
+    Args:
+        path: A file that the user named.
+    """
     document = _document(path) if path.suffix.lower() == ".json" else None
     if not isinstance(document, dict) or "cells" not in document:
         return None
@@ -50,4 +58,9 @@ def read_published(path: Path) -> Table | None:
 
 
 def published_examples(path: Path) -> Path:
+    """Returns where the authors' layout keeps a persona's training examples.
+
+    Args:
+        path: The persona's statement file.
+    """
     return path.resolve().parent.parent / "training_data" / f"{path.stem}.jsonl"
