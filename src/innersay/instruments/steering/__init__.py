@@ -13,7 +13,13 @@ from innersay.instruments.steering.directions import (
 )
 from innersay.instruments.steering.nulls import gradient_null, rank_in_null, slopes_hold, steered_null
 from innersay.instruments.steering.outcomes import Outcome, is_garbled, judgement, preference
-from innersay.instruments.steering.response import MOST_BROKEN, Response, dose_response, pooled_randoms
+from innersay.instruments.steering.response import (
+    MOST_BROKEN,
+    Response,
+    dose_response,
+    largest_intact_dose,
+    pooled_randoms,
+)
 from innersay.instruments.steering.sweeps import CHECKED_NULLS, LARGEST_FLUENCY_LOSS, RANDOM, Plan, null_name, sweep
 
 __all__ = [
@@ -29,6 +35,7 @@ __all__ = [
     "gradient_null",
     "is_garbled",
     "judgement",
+    "largest_intact_dose",
     "layer_at",
     "mean_difference",
     "mean_norm",

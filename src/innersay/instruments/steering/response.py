@@ -64,7 +64,7 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
         direction: The name of one of its directions.
         seed: Fixes the resamples.
     """
-    reach = _largest_intact_dose(table.filter(direction=direction))
+    reach = largest_intact_dose(table.filter(direction=direction))
     intact = check(
         "output intact",
         reach > 0,
@@ -103,8 +103,12 @@ def dose_response(table: pl.DataFrame, direction: str, seed: int) -> Response:
     )
 
 
-def _largest_intact_dose(table: pl.DataFrame) -> float:
-    """Returns the largest size of dose below the smallest that breaks the output with either sign, or 0."""
+def largest_intact_dose(table: pl.DataFrame) -> float:
+    """Returns the largest size of dose below the smallest that breaks the output with either sign, or 0.
+
+    Args:
+        table: The rows of one direction and layer, from `sweep`.
+    """
     by_dose = table.group_by("dose").agg(pl.col("broken").mean())
     breaking = by_dose.filter(pl.col("broken") > MOST_BROKEN)["dose"].abs().to_numpy()
     sizes = table["dose"].abs().unique().to_numpy()
