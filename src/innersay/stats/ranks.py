@@ -42,7 +42,9 @@ def standing(draws: np.ndarray, boot: Bootstrap, where: ArrayLike | None = None)
     count = nulls.shape[1]
     threshold = np.quantile(nulls, PERCENTILE, axis=1, method="higher")
     method = f"Standard deviations above the 95th percentile of {count} null directions"
-    lead = boot.estimate(ratio(own - threshold, nulls.std(1)), method, where)
+    # Where no null direction changes any reply, they have no spread, and that of all directions is the unit.
+    deviation = np.where(nulls.std(1) > 0, nulls.std(1), draws.std(1))
+    lead = boot.estimate(ratio(own - threshold, deviation), method, where)
     share = float(np.mean(draws[0] >= own[0]))
     return Standing(lead, Estimate(share, np.nan, np.nan, count, "Share of all directions that do at least as well"))
 
