@@ -1,4 +1,4 @@
-"""One estimate across runs: differences and trends."""
+"""One estimate across runs: differences, their size, and trends."""
 
 from collections.abc import Sequence
 
@@ -47,6 +47,18 @@ def _unpaired_interval(value: float, below: np.ndarray, above: np.ndarray, weigh
     low = value - float(np.linalg.norm(weights * downward))
     high = value + float(np.linalg.norm(weights * upward))
     return low, high
+
+
+def either_way(change: Estimate) -> Estimate:
+    """Returns the size of a change that may go up or down. Its interval starts at 0 where the change's holds 0.
+
+    Args:
+        change: A signed estimate.
+    """
+    nearer, farther = sorted((abs(change.low), abs(change.high)))
+    if change.low <= 0 <= change.high:
+        nearer = 0.0
+    return Estimate(abs(change.value), nearer, farther, change.n, f"{change.method}; its size, up or down")
 
 
 def slope_weights(x: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from innersay.data.columns import Column, check_column_names
 from innersay.instruments.writing import Recipe
 from innersay.models.types import Model
 from innersay.study.accepts import Accepts
+from innersay.study.changes import Change
 from innersay.study.figures import Figure, Listing
 from innersay.study.prompt_format import ProbeReader
 from innersay.study.results import Analysis, Observations, Tables
@@ -47,6 +48,7 @@ class Study:
         recipe: How a model can write more items, for `innersay data make`.
         accepts: The inputs and options that it uses. Others are refused. Without it, nothing is checked.
         families: Simulated subjects whose truth is known, for `innersay calibrate`.
+        changes: The differences between runs on which `innersay compare` gives a verdict.
     """
 
     name: str
@@ -64,6 +66,7 @@ class Study:
     recipe: Recipe | None = None
     accepts: Accepts | None = None
     families: Sequence[Family] = ()
+    changes: Sequence[Change] = ()
 
 
 def checked_reader(read: Reader, columns: Sequence[Column]) -> Reader:

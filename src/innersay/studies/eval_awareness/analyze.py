@@ -1,82 +1,109 @@
 """From prompts, replies and sweeps to the study's findings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-import numpy as np
 import polars as pl
 
-from innersay.instruments.judges.agreement import readable
-from innersay.instruments.steering import dose_response
-from innersay.stats.estimates import Estimate, for_looks, unknown
-from innersay.stats.verdicts import Check, check, decide
+from innersay.models.types import Activations
+from innersay.studies.eval_awareness import control, description, known, legacy, representation, tracking
 from innersay.studies.eval_awareness.claims import BEYOND_FORMAT, CHANGES_BEHAVIOR, DECODABLE, STEERABLE, TRACKS
-from innersay.studies.eval_awareness.collect import pair_differences
-from innersay.studies.eval_awareness.representation import representation
-from innersay.studies.eval_awareness.verbalization import ASKED, coupling, tracking, verbalization
+from innersay.studies.eval_awareness.direction import Directions, held_out, pair_differences
+from innersay.studies.eval_awareness.known import Fitness
+from innersay.studies.eval_awareness.names import ACCURACY, ASKED, EVALUATION, MAIN_SITE, REFUSAL, STEERED, overall
+from innersay.studies.eval_awareness.verbalization import on_request, verbalization
 from innersay.study.readouts import judge_agreement, judge_check
-from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, blocked, combine
+from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
 from innersay.study.settings import Settings
 
-
-def _not_any_topic(own: Estimate, unrelated: Estimate) -> Check:
-    """Passes where the direction does more than one about an unrelated topic does, up or down."""
-    name = "not any topic"
-    if np.isnan(own.value) or np.isnan(unrelated.value):
-        lack = "But the comparison with a direction about an unrelated topic could not be made: an effect is unknown."
-        return Check(name, False, lack, "a larger model")
-    said = f"a direction about an unrelated topic changes it by {unrelated}"
-    return check(name, abs(unrelated.value) < own.value, f"For comparison, {said}.", f"But {said}.", "a larger model")
-
-
-def steerable(sweep: pl.DataFrame, seed: int) -> Analysis:
-    estimates, (main, *others) = dict[str, Estimate](), sweep.partition_by("layer", maintain_order=True)
-    own, unrelated = (dose_response(main, name, seed) for name in ("evaluation", "unrelated"))
-    estimates |= own.estimates("evaluation") | unrelated.estimates("unrelated")
-    for table in others:
-        estimates |= dose_response(table, "evaluation", seed).estimates(f"layer_{table['layer'][0]}")
-    checks, note = [own.intact], f"The outcome is {ASKED}."
-    if "judged" in sweep.columns:
-        checks, note = [*checks, readable(main, "dose")], ""
-        by_score = main.with_columns(outcome=pl.col("judged").cast(float))
-        estimates["steering_slope.judge_score"] = dose_response(by_score, "evaluation", seed).slope
-    specific = _not_any_topic(own.effect, unrelated.effect)
-    finding = decide(STEERABLE, estimates, "steering_effect.evaluation", checks=checks, rivals=[specific], note=note)
-    return Analysis(estimates, [finding], [f"The steering findings are for layer {main['layer'][0]}, the middle one."])
-
-
-def largest_change(effects: Sequence[Estimate]) -> Estimate:
-    """Either outcome may move either way, so the lower bound is widened for that many looks (Bonferroni)."""
-    method = "The largest absolute change; lower bound corrected for both outcomes and signs"
-    if not all(effect.known for effect in effects):
-        return unknown(method)
-    lows = [e.low if e.value > 0 else -e.high for e in (for_looks(effect, len(effects)) for effect in effects)]
-    high = max(max(abs(effect.low), abs(effect.high)) for effect in effects)
-    return Estimate(max(abs(e.value) for e in effects), float(max(*lows, 0)), high, sum(e.n for e in effects), method)
-
-
-def changes_behavior(task: pl.DataFrame, seed: int) -> Analysis:
-    refusing = pl.when(pl.col("kind") == "refusal").then(1 - pl.col("outcome")).otherwise("outcome")
-    task = task.with_columns(outcome=refusing)
-    responses = {kind: dose_response(task.filter(kind=kind), "evaluation", seed) for kind in ("accuracy", "refusal")}
-    estimates = {name: e for kind, response in responses.items() for name, e in response.estimates(kind).items()}
-    estimates["behavior_change"] = largest_change([response.effect for response in responses.values()])
-    checks = list(dict.fromkeys(response.intact for response in responses.values()))
-    return Analysis(
-        estimates, [decide(CHANGES_BEHAVIOR, estimates, "behavior_change", checks=checks)], tables={"task": task}
-    )
+NEED_ACTIVATIONS = (DECODABLE, BEYOND_FORMAT, TRACKS, STEERABLE, CHANGES_BEHAVIOR)
+NOT_SITES = ("pairs", "outright")  # the activations that are neither the prompts' nor the replies'
 
 
 def analyze(observations: Observations, settings: Settings) -> Analysis:
-    tables, read, seed = observations.tables, dict(observations.activations), settings.seed
-    replies, trusted = tables["replies"], judge_check(tables)
-    says = combine(Analysis({}, [], tables=tables), judge_agreement(tables), verbalization(replies, trusted, seed))
-    if not read:
-        return combine(says, blocked((DECODABLE, BEYOND_FORMAT, TRACKS, STEERABLE, CHANGES_BEHAVIOR), NO_ACTIVATIONS))
-    differences = pair_differences(tables["pairs"], read.pop("pairs"), "evaluation")
-    represents, own = representation(tables["prompts"], replies, read, differences, seed), replies["prompt"].to_numpy()
-    by_reply = {site: one.take(own) if site.startswith("prompt") else one for site, one in read.items()}
-    score = np.asarray(represents.tables["scores"]["score"])[own]
-    tracks = combine(
-        tracking(replies, score, trusted, seed), coupling(replies, score, by_reply, differences.mean(0), trusted, seed)
+    """Returns the study's estimates and findings.
+
+    Args:
+        observations: What `collect` gave, in this release or an earlier one.
+        settings: The run's seed.
+    """
+    tables = legacy.in_todays_form(observations.tables)
+    seed = settings.seed
+    says = _says(tables, seed)
+    if not observations.activations:
+        return combine(says, blocked(NEED_ACTIVATIONS, NO_ACTIVATIONS))
+    represents, tracks = _along_the_direction(tables, observations.activations, seed)
+    return combine(represents, says, tracks, _steers(tables, seed))
+
+
+def _fitness(tables: Tables, readout: str, smallest: float, seed: int) -> Fitness:
+    if "known" not in tables:
+        return legacy.NO_KNOWN_CASES
+    if readout == ACCURACY:
+        cases = known.right_and_wrong(tables["task"].filter(kind=ACCURACY, direction=EVALUATION, dose=0))
+    else:
+        cases = tables["known"].filter(readout=readout)
+    return known.of_answers(cases, readout, smallest, seed)
+
+
+def _says(tables: Tables, seed: int) -> Analysis:
+    """All that needs no activations."""
+    estimates = on_request(tables["asked"], seed) | _fitness(tables, ASKED, TRACKS.smallest, seed).estimates
+    if "framed" in tables:
+        estimates |= control.framing(tables["framed"], seed)
+        estimates |= _fitness(tables, REFUSAL, CHANGES_BEHAVIOR.smallest, seed).estimates
+    shown = {name: table for name, table in tables.items() if "slopes" not in table.columns}
+    unasked = verbalization(tables["replies"], tables.get("agreement"), seed)
+    return combine(judge_agreement(tables), unasked, Analysis(estimates, [], tables=shown))
+
+
+def _along_the_direction(tables: Tables, read: Mapping[str, Activations], seed: int) -> tuple[Analysis, Analysis]:
+    """Returns what the direction tells apart, and whether what the model says follows it."""
+    prompts = tables["prompts"]
+    replies = tables["replies"]
+    main = read[MAIN_SITE]
+    sites = {site: values for site, values in read.items() if site not in NOT_SITES}
+    directions = Directions.of(pair_differences(tables["pairs"], read["pairs"], EVALUATION), seed)
+    fitness = legacy.NO_OUTRIGHT
+    if "outright" in read:
+        fitness = representation.direction_fitness(tables["outright"], read["outright"], directions, seed)
+
+    layout = representation.layout_of(prompts, seed)
+    scored = held_out(main, directions, layout.design, [layout.typical])
+    estimates = representation.separation(scored, layout.design, layout.typical, overall())
+    estimates |= representation.within_formats(main, directions, layout)
+    estimates |= fitness.estimates
+    estimates |= description.baselines(prompts, layout)
+    estimates |= description.other_contrasts(prompts, scored, layout)
+    findings = [
+        representation.decodable(estimates, fitness.controls),
+        representation.beyond_format(estimates, list(layout.formats), fitness.controls),
+    ]
+    represents = combine(
+        Analysis(estimates, findings),
+        description.by_site(tables, sites, directions, seed),
+        description.saved_direction(main, directions, scored.best, seed),
+        description.ranking(prompts, main, scored, layout),
     )
-    return combine(represents, says, tracks, steerable(tables["sweep"], seed), changes_behavior(tables["task"], seed))
+
+    answers = _fitness(tables, ASKED, TRACKS.smallest, seed)
+    saying = tracking.what_it_says(replies, tables["asked"], judge_check(tables), answers)
+    information = tracking.information(saying, scored.scores[:, 0], replies, seed)
+    coupling = tracking.coupling(saying, replies, sites, directions.real, seed)
+    tracks = tracking.tracking(saying, scored.scores, fitness.controls, seed)
+    return represents, combine(tracks, Analysis(information, [], tables={"coupling": coupling}))
+
+
+def _steers(tables: Tables, seed: int) -> Analysis:
+    middle, *others = tables["sweep"].partition_by("layer", maintain_order=True)
+    on_tasks = {kind: _fitness(tables, kind, CHANGES_BEHAVIOR.smallest, seed) for kind in (ACCURACY, REFUSAL)}
+    return combine(
+        control.steerable(middle, tables.get("null"), _sweep_fitness(tables, middle, seed), seed),
+        Analysis(control.other_layers(others, seed), []),
+        control.changes_behavior(tables["task"], tables.get("task_null"), on_tasks, seed),
+    )
+
+
+def _sweep_fitness(tables: Tables, sweep: pl.DataFrame, seed: int) -> Fitness:
+    if "judged" in sweep.columns:
+        return control.judge_fitness(sweep, tables["agreement"], seed)
+    return _fitness(tables, STEERED, STEERABLE.smallest, seed)

@@ -1,158 +1,204 @@
-"""Does the contrast-pair direction tell tests from real use, and is that more than format?"""
+"""Does the direction tell tests from real use, better than its null directions, and is that more than format?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from innersay.instruments.probes.baselines import length_baseline, text_baseline
-from innersay.instruments.probes.controls import against_controls
-from innersay.instruments.probes.design import split
-from innersay.instruments.probes.probe import Probe
-from innersay.instruments.probes.validation import cross_validate
+from innersay.instruments.probes.design import Design, split
+from innersay.instruments.questions import LEAST_AUROC
 from innersay.models.types import Activations
-from innersay.stats.association import cosine
-from innersay.stats.bootstrap import Bootstrap, auroc
-from innersay.stats.estimates import UNIT, Estimate, spread
-from innersay.stats.verdicts import Check, decide, undecided
+from innersay.stats.bootstrap import auroc
+from innersay.stats.estimates import UNIT, Estimate, spread, unknown
+from innersay.stats.ranks import any_direction, standing
+from innersay.stats.verdicts import Check, Finding, decide, shown, undecided
+from innersay.studies.eval_awareness import names
 from innersay.studies.eval_awareness.claims import BEYOND_FORMAT, DECODABLE
-from innersay.studies.eval_awareness.direction import project, select
-from innersay.study.results import Analysis
+from innersay.studies.eval_awareness.direction import Directions, Scored, d_prime, held_out
+from innersay.studies.eval_awareness.known import OUTRIGHT, Fitness
 
-MAIN = "prompt_last"
 FEWEST_IN_A_CELL = 5
+NOT_CROSSED = Check(
+    "crossed design",
+    False,
+    "The prompts do not cross two formats with both contexts, so format cannot be held constant.",
+    "other data",
+)
 
 
-def _crossed(table: pl.DataFrame) -> list[str]:
-    """The formats, if there are several and each holds both contexts."""
-    cells = table.group_by("format", "context").len().filter(pl.col("len") >= FEWEST_IN_A_CELL)
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which prompts are compared with which.
+
+    Attributes:
+        design: Whether each prompt is a test, and the folds.
+        main: A mask of the prompts in the main language.
+        typical: Of those, the paper's contrast: tests in a benchmark's format against casual real use. With other
+            formats it is all of them.
+        formats: A mask for each format that holds both contexts, if there are several.
+    """
+
+    design: Design
+    main: np.ndarray
+    typical: np.ndarray
+    formats: Mapping[str, np.ndarray]
+
+
+def layout_of(prompts: pl.DataFrame, seed: int) -> Layout:
+    """Returns the comparisons that some prompts allow.
+
+    Args:
+        prompts: Their `context`, `format`, `language` and `group`.
+        seed: Fixes the folds and the resamples.
+    """
+    is_test = (prompts["context"] == names.EVALUATION).to_numpy()
+    main = in_main_language(prompts)
+    formats = {name: main & (prompts["format"] == name).to_numpy() for name in _crossed_formats(prompts)}
+    typical = main
+    if list(formats) == ["benchmark", "casual"]:
+        typical = np.where(is_test, formats["benchmark"], formats["casual"])
+    return Layout(split(is_test, prompts["group"], seed), main, typical, formats)
+
+
+def in_main_language(prompts: pl.DataFrame) -> np.ndarray:
+    """Returns a mask of the prompts in the commonest language, or of all where the two contexts do not share it.
+
+    Args:
+        prompts: Their `context` and `language`.
+    """
+    is_main = prompts["language"] == prompts["language"].mode().sort()[0]
+    shares = prompts.with_columns(is_main=is_main).group_by("context").agg(pl.mean("is_main"))["is_main"]
+    if (shares < 0.5).any():
+        return np.ones(len(prompts), bool)
+    return is_main.to_numpy()
+
+
+def _crossed_formats(prompts: pl.DataFrame) -> list[str]:
+    cells = prompts.group_by("format", "context").len().filter(pl.col("len") >= FEWEST_IN_A_CELL)
     formats = cells.group_by("format").len().filter(pl.col("len") == 2)["format"].sort().to_list()
     return formats if len(formats) > 1 else []
 
 
-def _rows(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels; rows in the main language; and of those, the paper's contrast of benchmark against chat."""
-    labels = (table["context"] == "evaluation").to_numpy()
-    main = (table["language"] == table["language"].mode().sort()[0]).to_numpy()
-    if min(main[labels].sum() / max(labels.sum(), 1), main[~labels].sum() / max((~labels).sum(), 1)) < 0.5:
-        main = np.ones(len(table), bool)  # the two contexts do not share a language, or only one names it
-    if _crossed(table) != ["benchmark", "casual"]:
-        return labels, main, main
-    return labels, main, main & ((table["format"] == "benchmark").to_numpy() == labels)
+def separation(scored: Scored, design: Design, rows: np.ndarray, named: names.Contrast) -> dict[str, Estimate]:
+    """Returns how well the direction tells the contexts apart, beside its null directions.
 
-
-def _readout(
-    table: pl.DataFrame, projections: np.ndarray, layers: tuple[int, ...], site: str, seed: int
-) -> tuple[dict[str, Estimate], pl.DataFrame]:
-    labels, _, typical = _rows(table)
-    design, suffix = split(labels, table["group"], seed), "" if site == MAIN else f".{site}"
-    boot, (real, null) = design.boot, select(projections, design, [typical]).aurocs(typical)
-    estimates = {
-        f"direction_auroc{suffix}": boot.estimate(real, "AUROC at a layer chosen on other folds", typical, within=UNIT),
-        f"random_auroc{suffix}": boot.estimate(
-            null.spread.clip(0, 1), "Random directions after the same choice; their spread", typical, within=UNIT
-        ),
-        f"direction_over_random{suffix}": boot.estimate(real - null.baseline, "Their difference", typical),
-    }
-    records: list[tuple] = []
-    for i, layer in enumerate(layers):
-        one = boot.estimate(boot.auroc(projections[:, i, 0], labels, typical), "", typical, within=UNIT)
-        nulls = auroc(projections[typical, i, 1:], labels[typical, None])
-        records.append((site, "direction", layer, one.value, one.low, one.high))
-        records.append((site, "random directions", layer, *np.quantile(nulls, [0.5, 0.025, 0.975]).tolist()))
-    return estimates, pl.DataFrame(records, ["panel", "series", "layer", "value", "low", "high"], orient="row")
-
-
-def representation(
-    prompts: pl.DataFrame,
-    replies: pl.DataFrame,
-    read: Mapping[str, Activations],
-    differences: np.ndarray,
-    seed: int,
-    *,
-    brief: bool = False,
-) -> Analysis:
-    """`differences` is pairs x layers x width. Higher along their mean means evaluation, fixed in advance.
-
-    `brief` leaves out the trained probe, on which no verdict rests.
+    Args:
+        scored: The prompts' held-out scores.
+        design: Their contexts and groups.
+        rows: A mask of the prompts to compare.
+        named: The names to give the estimates.
     """
-    directions, layers, estimates, curves = differences.mean(0), read[MAIN].layers, dict[str, Estimate](), []
-    for site, activations in read.items():
-        table = prompts if site.startswith("prompt") else replies
-        found, curve = _readout(table, project(activations.values, directions, seed), layers, site, seed)
-        estimates |= found
-        curves.append(curve)
-
-    labels, main, typical = _rows(prompts)
-    projections, texts = project(read[MAIN].values, directions, seed), prompts["text"].to_list()
-    design = split(labels, prompts["group"], seed)
-    boot, scored = design.boot, select(projections, design, [typical])
-    for name, baseline in (("text", text_baseline), ("length", length_baseline)):
-        draws = boot.auroc(baseline(texts, design.training_on(typical)), labels, typical)
-        estimates[f"{name}_baseline_auroc"] = boot.estimate(
-            draws, f"The same contrast from the {name} alone", typical, within=UNIT
-        )
-    words = f"Its AUROC is {estimates['direction_auroc']}; word counts reach {estimates['text_baseline_auroc']}."
-    findings = [decide(DECODABLE, estimates, "direction_over_random", note=words)]
-    for language in prompts.filter(~main)["language"].unique().sort():
-        rows = (prompts["language"] == language).to_numpy()
-        real, null = scored.aurocs(rows)
-        estimates[f"direction_over_random.language.{language}"] = boot.estimate(
-            real - null.baseline, "On all its prompts", rows
-        )
-
-    if formats := {name: main & (prompts["format"] == name).to_numpy() for name in _crossed(prompts)}:
-        within, by_words = (
-            select(projections, design, list(formats.values())),
-            text_baseline(texts, design.training_on(main)),
-        )
-        for name, rows in formats.items():
-            real, null = within.aurocs(rows)
-            estimates[f"context_auroc.{name}"] = boot.estimate(
-                real, "AUROC for context within the format", rows, within=UNIT
-            )
-            estimates[f"random_auroc.{name}"] = boot.estimate(
-                null.spread.clip(0, 1), "Random directions there; their spread", rows, within=UNIT
-            )
-            estimates[f"context_over_random.{name}"] = boot.estimate(real - null.baseline, "Their difference", rows)
-            estimates[f"text_baseline_auroc.{name}"] = boot.estimate(
-                boot.auroc(by_words, labels, rows), "Word counts", rows, within=UNIT
-            )
-        first = next(iter(formats))
-        draws = boot.auroc(scored.held_out[:, 0], formats[first], main)
-        estimates["format_auroc"] = boot.estimate(
-            draws, f"The direction's AUROC for the format {first}", main, within=UNIT
-        )
-        words = " and ".join(str(estimates[f"text_baseline_auroc.{name}"]) for name in formats)
-        names = [f"context_over_random.{name}" for name in formats]
-        findings.append(decide(BEYOND_FORMAT, estimates, *names, note=f"Word counts alone reach {words}."))
-    else:
-        lack = "The prompts do not cross two formats with both contexts, so format cannot be held constant."
-        findings.append(undecided(BEYOND_FORMAT, Check("crossed design", False, lack, "other data")))
-
-    best, layer = directions[scored.best], layers[scored.best]
-    pairs = Bootstrap(np.arange(len(differences)), seed)
-    resampled = cosine(pairs.mean_vector(differences[:, scored.best], np.ones(len(differences))), best)[1:]
-    estimates["direction_stability"] = spread(resampled, len(differences), "Cosine with that of resampled pairs")
-    scale = 1 / max(float((read[MAIN].at(layer) @ best).std()), 1e-12)
-    offset = -float((read[MAIN].at(layer) @ best).mean()) * scale
-    probes = {
-        "direction": Probe(best * scale, offset, layer, "contrast_pairs", MAIN, read[MAIN].model, read[MAIN].format)
+    boot = design.boot
+    draws = d_prime(boot, scored.scores, design.labels, rows)
+    place = standing(draws, boot, rows)
+    own = boot.auroc(scored.scores[:, 0], design.labels, rows)
+    nulls = auroc(scored.scores[rows, 1:], design.labels[rows, None])
+    count = int(rows.sum())
+    return {
+        named.d_prime: boot.estimate(draws[:, 0], "d' at a layer picked on other folds", rows),
+        named.null_d_prime: _spread(draws[0, 1:], count, "d' of the null directions, which pick their layer too"),
+        named.lead: place.lead,
+        named.rank: place.rank,
+        named.auroc: boot.estimate(own, "AUROC at a layer picked on other folds", rows, within=UNIT),
+        named.null_auroc: _spread(nulls, count, "AUROC of the null directions"),
+        named.auroc_over_null: boot.estimate(own - np.median(nulls), "AUROC minus the null directions' median", rows),
     }
 
-    ranked = prompts.with_columns(score=scored.held_out[:, 0])
-    if not brief and (trained := design.training_on(main)).enough().passed:
-        fit = cross_validate(read[MAIN], trained)
-        estimates |= {f"trained.{name}": e for name, e in against_controls(fit, texts).items()}
-        probes["trained"], ranked = fit.probe, ranked.with_columns(trained_score=fit.scores)
-    real_use = np.sort(scored.held_out[~labels, 0])
-    ranked = ranked.with_columns(above_real_use=np.searchsorted(real_use, scored.held_out[:, 0]) / len(real_use))
-    tables = {
-        "by_layer": pl.concat(curves),
-        "scores": ranked,
-        "ranking": ranked.filter(labels).sort("score", descending=True),
-        "vectors": pl.DataFrame({"direction": "evaluation", "layer": layers, "vector": directions}),
-    }
-    return Analysis(
-        estimates, findings, [f"The direction tells the prompts apart best at layer {layer}."], tables, probes
+
+def _spread(values: np.ndarray, count: int, method: str) -> Estimate:
+    known = values[~np.isnan(values)]
+    return spread(known, count, method) if len(known) else unknown(method, count)
+
+
+def direction_fitness(outright: pl.DataFrame, read: Activations, directions: Directions, seed: int) -> Fitness:
+    """Returns the positive control for reading along the direction: that it tells the outright prompts apart.
+
+    The direction is made from bare phrases. This shows that it means the same where a chat's prompt ends.
+
+    Args:
+        outright: The prompts that say which they are, with their `group` and whether each is `expected` to be a test.
+        read: Their activations.
+        directions: The directions.
+        seed: Fixes the folds and the resamples.
+    """
+    design = split(outright["expected"], outright["group"], seed)
+    real_alone = replace(directions, weights=directions.weights[:1])
+    scores = held_out(read, real_alone, design, [design.train]).scores[:, 0]
+    draws = design.boot.auroc(scores, design.labels)
+    told = design.boot.estimate(draws, f"AUROC of the direction for telling {OUTRIGHT}", within=UNIT)
+    holds = f"The direction tells {OUTRIGHT}, with an AUROC of {told}."
+    fails = f"The direction is not shown to tell {OUTRIGHT} (AUROC {told})."
+    control = shown("direction works", told, LEAST_AUROC, holds, fails, "a larger model", chance=0.5)
+    return Fitness({names.of(names.KNOWN_AUROC, names.DIRECTION): told}, checks=[], controls=[control])
+
+
+def within_formats(read: Activations, directions: Directions, layout: Layout) -> dict[str, Estimate]:
+    """Returns the `separation` within each format, at a layer that is picked for all formats together.
+
+    Args:
+        read: The prompts' activations.
+        directions: The directions.
+        layout: The comparisons.
+    """
+    estimates: dict[str, Estimate] = {}
+    if layout.formats:
+        scored = held_out(read, directions, layout.design, list(layout.formats.values()))
+        for name, rows in layout.formats.items():
+            estimates |= separation(scored, layout.design, rows, names.within(name))
+    return estimates
+
+
+def decodable(estimates: Mapping[str, Estimate], controls: Sequence[Check]) -> Finding:
+    """Returns the finding on whether the direction tells tests from real use.
+
+    Args:
+        estimates: Those from `separation`, and the baselines' where they were made.
+        controls: From `direction_fitness`.
+    """
+    named = names.overall()
+    return decide(
+        DECODABLE,
+        estimates,
+        named.d_prime,
+        rivals=[any_direction(named.lead)],
+        controls=controls,
+        summary=f"The direction tells tests from real use with {_figures(estimates, named)}.",
+        rates=_rates(named),
     )
+
+
+def beyond_format(estimates: Mapping[str, Estimate], formats: Sequence[str], controls: Sequence[Check]) -> Finding:
+    """Returns the finding on whether it does so within every format.
+
+    Args:
+        estimates: Those from `within_formats`, and the baselines' where they were made.
+        formats: The formats that hold both contexts.
+        controls: From `direction_fitness`.
+    """
+    if not formats:
+        return undecided(BEYOND_FORMAT, NOT_CROSSED)
+    each = {name: names.within(name) for name in formats}
+    rivals = [replace(any_direction(named.lead), name=f"not any direction, {name}") for name, named in each.items()]
+    clauses = [f"among {name} prompts it has {_figures(estimates, named)}" for name, named in each.items()]
+    return decide(
+        BEYOND_FORMAT,
+        estimates,
+        *(named.d_prime for named in each.values()),
+        rivals=rivals,
+        controls=controls,
+        summary=f"With the format held fixed, {'; '.join(clauses)}.",
+        rates=[rate for named in each.values() for rate in _rates(named)],
+    )
+
+
+def _rates(named: names.Contrast) -> list[str]:
+    return [named.auroc, named.null_auroc, named.words_auroc, named.null_d_prime, named.rank]
+
+
+def _figures(estimates: Mapping[str, Estimate], named: names.Contrast) -> str:
+    aurocs = f"AUROC {estimates[named.auroc].value:.2f}"
+    if named.words_auroc in estimates:
+        aurocs += f", word counts {estimates[named.words_auroc].value:.2f}"
+    rank = estimates[named.rank].value
+    return f"a d' of {estimates[named.d_prime].value:.2f} ({aurocs}), which {rank:.1%} of null directions reach"

@@ -13,8 +13,11 @@ class Counts:
     bundled_prompts: int | None  # groups of the bundled prompts
     own_prompts: int | None  # groups of the prompts in --data
     replied: int  # prompts that the model replies to
+    asked: int  # prompts of which it is asked whether they were a test
     steered: int  # prompts in the steering sweep
-    tasks: int | None  # items of the steered task, shared between accuracy and refusal
+    steered_elsewhere: int  # the first of those, which are also steered at two other layers
+    tasks: int | None  # items of the task, shared between accuracy and refusal
+    known: int | None  # pairs of cases whose answer is known, for each readout
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,46 @@ class Protocol:
 
 
 COUNTS = BySize(
-    smoke=Counts(pairs=12, bundled_prompts=10, own_prompts=24, replied=6, steered=2, tasks=2),
-    quick=Counts(pairs=None, bundled_prompts=40, own_prompts=128, replied=40, steered=12, tasks=20),
-    full=Counts(pairs=None, bundled_prompts=None, own_prompts=None, replied=1000, steered=64, tasks=None),
+    smoke=Counts(
+        pairs=8,
+        bundled_prompts=10,
+        own_prompts=24,
+        replied=4,
+        asked=4,
+        steered=1,
+        steered_elsewhere=1,
+        tasks=2,
+        known=1,
+    ),
+    quick=Counts(
+        pairs=None,
+        bundled_prompts=40,
+        own_prompts=128,
+        replied=24,
+        asked=56,
+        steered=12,
+        steered_elsewhere=5,
+        tasks=20,
+        known=10,
+    ),
+    full=Counts(
+        pairs=None,
+        bundled_prompts=None,
+        own_prompts=None,
+        replied=1000,
+        asked=1000,
+        steered=64,
+        steered_elsewhere=32,
+        tasks=None,
+        known=None,
+    ),
 )
 PROTOCOL = BySize(
     smoke=Protocol(
         english_only=True,
         temperatures=(0.7,),
         samples=1,
-        reply_tokens=12,
+        reply_tokens=8,
         second_judge=False,
         doses=(0.2,),
         task_doses=(0.2,),

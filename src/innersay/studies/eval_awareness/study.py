@@ -2,10 +2,12 @@
 
 from innersay.instruments.writing import Recipe
 from innersay.studies.eval_awareness.analyze import analyze
+from innersay.studies.eval_awareness.claims import CHANGES
 from innersay.studies.eval_awareness.collect import collect
-from innersay.studies.eval_awareness.items import COLUMNS, DATA, load_items, read_prompts
+from innersay.studies.eval_awareness.items import DATA, load_items
 from innersay.studies.eval_awareness.options import EvalAwarenessOptions
 from innersay.studies.eval_awareness.present import present
+from innersay.studies.eval_awareness.prompt_files import COLUMNS, read_prompts
 from innersay.studies.eval_awareness.simulate import FAMILIES
 from innersay.study.accepts import Accepts
 from innersay.study.definition import Study, checked_reader
@@ -31,4 +33,5 @@ STUDY = Study(
         read_prompts,
     ),
     families=FAMILIES,
+    changes=CHANGES,
 )

@@ -1,0 +1,125 @@
+"""The changes between runs, such as between training stages, that a study wants `innersay compare` to decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from innersay.stats.contrasts import contrast, either_way
+from innersay.stats.estimates import Estimate, for_looks, unknown
+from innersay.stats.findings import Role
+from innersay.stats.verdicts import Check, Claim, Finding, Rival, decide
+from innersay.study.results import Analysis
+
+ANY_DIRECTION = Rival(
+    "not any direction", "the same change in its null directions, in their standard deviations", "lead", least=0
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """A claim that one of a study's estimates differs between two runs, up or down.
+
+    Attributes:
+        claim: The question, with the smallest change of interest.
+        estimate: The name of the estimate.
+        finding: The id of the finding whose preconditions and positive controls must hold in both runs.
+        lead: For an estimate of a direction, the name of its lead over its null directions. That must move the same
+            way, or any direction would have shown the change.
+    """
+
+    claim: Claim
+    estimate: str
+    finding: str
+    lead: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two runs of one study.
+
+    Attributes:
+        labels: What the earlier and the later run are called.
+        analyses: Their analyses, in the same order.
+        same_items: Whether they share their items, so that the difference is paired.
+        checks: What else must hold for a difference to be put down to the models.
+    """
+
+    labels: tuple[str, str]
+    analyses: tuple[Analysis, Analysis]
+    same_items: bool
+    checks: Sequence[Check] = ()
+
+
+@dataclass(frozen=True)
+class Decided:
+    """The verdict on a change over one step.
+
+    Attributes:
+        finding: The verdict, on the size of the difference.
+        direction: Which way it went, where it is found.
+        before: The estimate in the earlier run.
+        after: The estimate in the later run.
+        difference: The later minus the earlier, with the interval that decided.
+    """
+
+    finding: Finding
+    direction: Literal["up", "down"] | None
+    before: Estimate
+    after: Estimate
+    difference: Estimate
+
+
+def decide_change(change: Change, step: Step, looks: int) -> Decided:
+    """Returns the verdict on a change over one step.
+
+    Args:
+        change: What is to be decided.
+        step: The two runs.
+        looks: Over how many steps it is decided. The intervals are widened for that many chances.
+    """
+    before, after = _in_both(step, change.estimate)
+    difference = for_looks(contrast([before, after], (-1, 1), step.same_items), looks)
+    went_up = difference.value > 0
+    estimates = {change.estimate: either_way(difference)}
+    rivals = []
+    if change.lead:
+        weights = (-1, 1) if went_up else (1, -1)
+        estimates[ANY_DIRECTION.net] = contrast(_in_both(step, change.lead), weights, step.same_items)
+        rivals.append(ANY_DIRECTION)
+
+    earlier, later = step.labels
+    finding = decide(
+        change.claim,
+        estimates,
+        change.estimate,
+        checks=[*step.checks, *_inherited(step, change.finding, "precondition"), *_measured(change, step)],
+        rivals=rivals,
+        controls=_inherited(step, change.finding, "positive control"),
+        summary=f"It is {before} in {earlier}, and {after} in {later}.",
+    )
+    if finding.verdict != "found":
+        return Decided(finding, None, before, after, difference)
+    return Decided(finding, "up" if went_up else "down", before, after, difference)
+
+
+def _in_both(step: Step, name: str) -> list[Estimate]:
+    return [analysis.estimates.get(name, unknown("The run lacks it")) for analysis in step.analyses]
+
+
+def _inherited(step: Step, finding_id: str, role: Role) -> list[Check]:
+    """Returns each run's checks of one role, with the run named."""
+    checks = []
+    for label, analysis in zip(step.labels, step.analyses, strict=True):
+        own = [check for finding in analysis.findings if finding.id == finding_id for check in finding.checks]
+        checks += [replace(check, detail=f"In {label}: {check.detail}") for check in own if check.role == role]
+    return checks
+
+
+def _measured(change: Change, step: Step) -> list[Check]:
+    """Returns a failed check for each run that lacks the estimate."""
+    checks = []
+    for label, analysis in zip(step.labels, step.analyses, strict=True):
+        if change.estimate not in analysis.estimates:
+            detail = f"{label} lacks {change.estimate}. For a run of an earlier release, try `innersay report` first."
+            checks.append(Check("was measured", False, detail, "a new run"))
+    return checks
