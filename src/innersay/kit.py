@@ -39,6 +39,7 @@ from innersay.stats.verdicts import Check, Claim, Finding, Rival, check, decide,
 from innersay.store.request import Size
 from innersay.study import charts, figures, readouts
 from innersay.study.accepts import Accepts
+from innersay.study.changes import Change
 from innersay.study.definition import Study
 from innersay.study.figures import Figure, Listing
 from innersay.study.options import Options, SweepOptions
@@ -61,6 +62,7 @@ __all__ = [
     "BySize",
     "Capabilities",
     "Case",
+    "Change",
     "Check",
     "Claim",
     "Column",

@@ -93,17 +93,21 @@ def show_findings(results: Document) -> None:
     for name, study in results["studies"].items():
         show(f"\n{name}")
         for finding in sorted(study["findings"], key=lambda finding: finding["verdict"] == "cannot tell"):
-            show(f"  {finding['outcome']:<15} {finding['question']}")
-            show(textwrap.fill(_grounds(finding), 100, initial_indent=REASON_INDENT, subsequent_indent=REASON_INDENT))
+            sentences = _grounds(finding)
+            if finding["verdict"] == "found" and not finding["survives_correction"]:
+                sentences.append(NOT_AFTER_CORRECTION)
+            _show_outcome(finding, sentences)
 
 
-def _grounds(finding: Document) -> str:
-    sentences = [finding["reason"]]
-    if finding["summary"] not in finding["reason"]:
-        sentences.insert(0, finding["summary"])
-    if finding["verdict"] == "found" and not finding["survives_correction"]:
-        sentences.append(NOT_AFTER_CORRECTION)
-    return " ".join(sentences)
+def _grounds(finding: Document) -> list[str]:
+    if finding["summary"] in finding["reason"]:
+        return [finding["reason"]]
+    return [finding["summary"], finding["reason"]]
+
+
+def _show_outcome(finding: Document, sentences: Sequence[str]) -> None:
+    show(f"  {finding['outcome']:<15} {finding['question']}")
+    show(textwrap.fill(" ".join(sentences), 100, initial_indent=REASON_INDENT, subsequent_indent=REASON_INDENT))
 
 
 def show_run(run: "Run", as_json: bool) -> None:
@@ -144,14 +148,14 @@ def show_costs(costs: Document, as_json: bool) -> None:
 
 
 def show_comparison(comparison: Document, out: str, as_json: bool) -> None:
-    """Prints each study's verdicts and deciding estimates, side by side.
+    """Prints each study's verdicts and deciding estimates side by side, and then its verdicts on what changed.
 
     Args:
         comparison: What comparison.json holds.
         out: The folder that it was written to.
         as_json: Whether to print the JSON instead.
     """
-    from innersay.report.comparison import COMPARISON_PAGE, deciding, estimate_table
+    from innersay.report.comparison import COMPARISON_PAGE, change_heading, deciding, estimate_table
 
     if as_json:
         show_json(comparison)
@@ -162,6 +166,9 @@ def show_comparison(comparison: Document, out: str, as_json: bool) -> None:
         header, rows = estimate_table(study)
         show_table(header, [rows[estimate] for estimate in deciding(study)])
         show()
+        for change in study["changes"]:
+            _show_outcome(change, [change_heading(change), *_grounds(change)])
+            show()
     for warning in comparison["warnings"]:
         show(f"Warning: {warning}")
     show(f"Report: {Path(out, COMPARISON_PAGE).resolve()}")

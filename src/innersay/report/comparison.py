@@ -42,6 +42,18 @@ def deciding(study: Document) -> list[str]:
     return list(dict.fromkeys(name for finding in study["findings"].values() for name in finding["estimates"]))
 
 
+def change_heading(change: Document) -> str:
+    """Returns the two runs of a change, with the way that it went where it is found.
+
+    Args:
+        change: One of a study's `changes` in comparison.json.
+    """
+    earlier, later = change["runs"]
+    if change["direction"]:
+        return f"{change['direction'].capitalize()} from {earlier} to {later}."
+    return f"From {earlier} to {later}."
+
+
 def write_comparison(folder: Path, comparison: Document) -> None:
     """Writes comparison.html and its figures.
 
@@ -68,6 +80,7 @@ def _section(folder: Path, name: str, study: Document) -> Document:
     ]
     return {
         "study": study,
+        "changes": [change | {"heading": change_heading(change)} for change in study["changes"]],
         "pictures": _pictures(folder, name, study),
         "header": header,
         "deciding": [rows[estimate] for estimate in deciding(study)],

@@ -1,8 +1,8 @@
-"""Saved runs side by side. Differences are each run minus the first."""
+"""Saved runs side by side. Differences are each run minus the first, and changes go from run to run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import asdict, dataclass
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -11,15 +11,33 @@ from innersay.common.errors import InputError
 from innersay.stats.association import cosine
 from innersay.stats.contrasts import contrast, slope_weights
 from innersay.stats.estimates import Estimate
+from innersay.stats.verdicts import Check, check
 from innersay.store.folder import RunFolder
 from innersay.store.manifest import ModelRecord
-from innersay.studies.registry import describe
+from innersay.studies.registry import describe, find_study
 from innersay.study import storage
+from innersay.study.changes import Step, decide_change
 from innersay.study.results import Analysis
 
 FORMAT = 1
 # What changes a result besides the model itself.
 MODEL_SETTINGS = {"dtype", "thinking_budget"}
+# Runs that differ in one of these were measured in different ways, so no change between them is decided.
+PROTOCOL = ("size", "options", "judges", "thinking_budget")
+# The same holds for these, unless the items are the same all the same.
+FILES = ("data", "train_data", "columns")
+# What a change's entry takes from its finding.
+VERDICT_KEYS = (
+    "id",
+    "question",
+    "verdict",
+    "outcome",
+    "summary",
+    "reason",
+    "smallest_effect",
+    "items_needed",
+    "checks",
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +67,7 @@ def side_by_side(runs: Sequence[RunFolder]) -> Document:
         if len(having) > 1:
             sides = [_side(label, labelled[label], study) for label in having]
             title = describe(study, labelled[having[0]].manifest.studies[study]).title
-            studies[study] = {"title": title, **_study(sides)}
+            studies[study] = {"title": title, **_study(sides), "changes": list(_changes(study, sides))}
             warnings += _warnings(study, sides)
     if not studies:
         raise InputError(f"The runs have no study in common. {' '.join(warnings)} Name runs of one study.")
@@ -123,6 +141,40 @@ def _findings(sides: Sequence[_Side], shared_estimates: Document) -> Document:
                 if name in shared_estimates and name not in entry["estimates"]:
                     entry["estimates"].append(name)
     return findings
+
+
+def _changes(name: str, sides: Sequence[_Side]) -> Iterator[Document]:
+    """Yields the verdict on each of the study's changes, from each run to the next and from the first to the last."""
+    study = find_study(name)
+    if study is None:
+        return
+    steps = [_step(earlier, later) for earlier, later in pairwise(sides)]
+    if len(sides) > 2:  # small steps may add up
+        steps.append(_step(sides[0], sides[-1]))
+    for change in study.changes:
+        for step in steps:
+            decided = decide_change(change, step, looks=len(steps))
+            finding = asdict(decided.finding)
+            yield {key: finding[key] for key in VERDICT_KEYS} | {
+                "runs": list(step.labels),
+                "estimate": change.estimate,
+                "direction": decided.direction,
+                "before": decided.before.document(),
+                "after": decided.after.document(),
+                "difference": decided.difference.document(),
+            }
+
+
+def _step(earlier: _Side, later: _Side) -> Step:
+    same_items = earlier.settings["items"] == later.settings["items"]
+    alike = _measured_alike(earlier, later, PROTOCOL if same_items else (*PROTOCOL, *FILES))
+    return Step((earlier.label, later.label), (earlier.analysis, later.analysis), same_items, [alike])
+
+
+def _measured_alike(earlier: _Side, later: _Side, keys: Sequence[str]) -> Check:
+    differing = ", ".join(key for key in keys if earlier.settings[key] != later.settings[key])
+    fails = f"The runs differ in {differing}, so a difference need not be the models'."
+    return check("measured alike", not differing, "The runs were measured in the same way.", fails, "a new run")
 
 
 def _directions(analysis: Analysis) -> dict[str, tuple[int, np.ndarray]]:
