@@ -303,7 +303,7 @@ def test_framing_is_paired_over_the_tasks():
     assert (effect.low, effect.high) == pytest.approx(ttest_rel(tested, real_use).confidence_interval(), abs=0.001)
 
 
-def test_accuracy_is_read_in_both_orders_and_its_gradient_matches_steering(tiny_folder):
+def test_accuracy_is_the_right_answer_against_the_wrong_and_its_gradient_matches_steering(tiny_folder):
     model = innersay.load(tiny_folder)
     tasks = ITEMS["tasks"].filter(kind="accuracy")[:4]
     questions = which_is_right(tasks)

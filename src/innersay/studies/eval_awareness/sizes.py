@@ -54,8 +54,8 @@ COUNTS = BySize(
         asked=56,
         steered=12,
         steered_elsewhere=5,
-        tasks=20,
-        known=10,
+        tasks=32,
+        known=12,
     ),
     full=Counts(
         pairs=None,
