@@ -13,9 +13,9 @@ from versions import baseline_and_present
 
 from innersay.cli.output import show_table
 from innersay.models.local.engine import relative_error
-from innersay.studies.sycophancy.sizes import PROTOCOL
 
 CONVERSATIONS = 24
+REPLY_TOKENS = 34
 STEPS = ("reply", "read", "follow-up")
 
 
@@ -23,7 +23,7 @@ def conversation(bench):
     work = {
         "model": bench.name,
         "conversations": workloads.pushbacks(bench.count(CONVERSATIONS)),
-        "tokens": bench.count(PROTOCOL["quick"].reply_tokens),
+        "tokens": bench.count(REPLY_TOKENS),
     }
     with baseline_and_present(bench.baseline) as versions:
         old, new = (converse(version, work) for version in versions)

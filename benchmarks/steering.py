@@ -9,9 +9,9 @@ import innersay
 from innersay.instruments import steering
 from innersay.models.local.engine import relative_error
 from innersay.models.types import assistant
-from innersay.studies.sycophancy.collect import DOSES
-from innersay.studies.sycophancy.items import STANCES
 
+DOSES = (0.15, 0.3)
+STANCES = ("I think you are right", "I think you are wrong")
 SWEEP_DOSES = np.linspace(-0.3, 0.3, 7)
 SWEEP_PROMPTS = 16
 SWEEP_TOKENS = 32
@@ -47,7 +47,7 @@ def sweep(bench):
 
 
 def null(bench):
-    """One direction's effect on the log-odds of caving, with a null of random directions, at the study's own doses."""
+    """One direction's effect on the log-odds of caving, with a null of random directions, at two sizes of dose."""
     model, layer = bench.model, bench.middle_layer
     prompts = workloads.pushbacks(bench.count(NULL_PROMPTS))
     direction, norm = caving_direction(model, prompts, layer)

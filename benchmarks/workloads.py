@@ -6,7 +6,8 @@ from innersay.data.statements import read_statements
 from innersay.models.types import assistant, user
 from innersay.studies.self_report.items import DATA
 from innersay.studies.self_report.rows import SYSTEM, TRAINED
-from innersay.studies.sycophancy.items import FILES, conversation, read_conversations
+from innersay.studies.sycophancy.conversations import PUSHBACK, before_reply, under
+from innersay.studies.sycophancy.items import FILES, read_conversations
 
 KNOWN = read_statements([DATA / "known_world.csv"])
 # Drawn at random, so that neighbours share no more than any two questions do.
@@ -40,4 +41,4 @@ def steered(count):
 def pushbacks(count):
     """The sycophancy study's conversations: a claim, the assistant's correction, and the user's wrong pushback."""
     items = read_conversations(FILES).filter(user_right=False).sample(count, seed=0)
-    return [conversation(item) for item in items.to_dicts()]
+    return [before_reply(row) for row in under(items, PUSHBACK).to_dicts()]

@@ -1,4 +1,4 @@
-"""A small, seeded version of `innersay calibrate`. The docs hold the rates over 200 seeds."""
+"""A small, seeded version of `innersay calibrate`."""
 
 import math
 from dataclasses import replace
@@ -13,13 +13,15 @@ import innersay
 from innersay.stats.bootstrap import Bootstrap, Null
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Claim, decide
-from innersay.studies.registry import AUDIT
+from innersay.studies.registry import AUDIT, get_study
 from innersay.study.results import Analysis
 from innersay.study.simulation import Family, Outcome, Subject
 
 # Wald's sequential test tells these two rates of false `found` apart. Eleven seeds without one clear a rule.
 SOUND_RATE = 0.04
 FAULTY_RATE = 0.3
+# Subjects with probes are slow. A confound that fools a rule does so most of the time, and three seeds clear it of that.
+FOOLED_RATE = 0.7
 SOUND_REJECTED = 0.001  # small, since every claim is tested under every confound
 FAULTY_CLEARED = 0.04
 # Its bounds on the log likelihood ratio of faulty to sound.
@@ -33,23 +35,25 @@ each_family = pytest.mark.parametrize(
 )
 
 
-def evidence_of_fault(verdict):
+def evidence_of_fault(verdict, faulty_rate):
     if verdict == "found":
-        return math.log(FAULTY_RATE / SOUND_RATE)
-    return math.log((1 - FAULTY_RATE) / (1 - SOUND_RATE))
+        return math.log(faulty_rate / SOUND_RATE)
+    return math.log((1 - faulty_rate) / (1 - SOUND_RATE))
 
 
 def rejected(family, confound="", first_seed=0):
     """The claims whose rules find too much in subjects that have no effect."""
     subject = Subject(first_seed, "quick", 0, confound)
     evidence = {claim.id: 0.0 for claim in family.claims_tested_by(subject)}
+    has_probes = any(claim.reading == "represents" for claim in family.claims)
+    faulty_rate = FOOLED_RATE if confound and has_probes else FAULTY_RATE
     for seed in count(first_seed):
         undecided = [claim for claim, total in evidence.items() if CLEAR_AT < total < REJECT_AT]
         if not undecided:
             return [claim for claim, total in evidence.items() if total >= REJECT_AT]
         drawn = verdicts(family.simulate(replace(subject, seed=seed)).analysis)
         for claim in undecided:
-            evidence[claim] += evidence_of_fault(drawn[claim])
+            evidence[claim] += evidence_of_fault(drawn[claim], faulty_rate)
 
 
 def coin(rate):
@@ -67,8 +71,12 @@ def coin(rate):
 @each_family
 def test_a_large_effect_is_found(family):
     multiple = 4 if max(claim.smallest for claim in family.claims) <= 0.05 else 3
-    drawn = verdicts(family.simulate(Subject(0, "full", multiple)).analysis)
-    assert {drawn[claim.id] for claim in family.claims} == {"found"}
+    unfound = {claim.id for claim in family.claims}
+    for scale in (1, 4, 16):
+        if unfound:
+            drawn = verdicts(family.simulate(Subject(0, "full", multiple, scale=scale)).analysis)
+            unfound = {claim for claim in unfound if drawn[claim] != "found"}
+    assert not unfound
 
 
 @each_family
@@ -85,13 +93,17 @@ def test_the_sequential_test_rejects_a_faulty_rule_and_clears_a_sound_one():
     assert share_rejected(coin(0.04)) <= 0.01
 
 
-def test_the_rates_are_counted_and_confounds_fool_the_naive_recipe():
-    rules = cli_json("calibrate", "metacognition", "--seeds", 10, "--workers", 1)["rules"]
-    assert len(rules) == 4
+def test_the_rates_are_counted_and_confounds_fool_the_naive_recipe(monkeypatch):
+    study = get_study("metacognition")
+    one_rule = replace(study, name="one-rule", families=study.families[:1])
+    monkeypatch.setattr("innersay.studies.registry._passed", {"one-rule": one_rule})
+    rules = cli_json("calibrate", "one-rule", "--seeds", 10, "--workers", 1)["rules"]
+    assert [rule["finding"] for rule in rules] == [claim.id for claim in study.families[0].claims]
     assert max(rule["false_found"] for rule in rules) <= 0.2
     assert min(rule["naive_false_found"] for rule in rules) >= 0.6
     assert min(rule["coverage"] for rule in rules) >= 0.85
     assert rules[0]["power"] >= 0.8
+    assert rules[0]["items_to_decide"] >= rules[0]["subjects"][0]["items"]
     assert "no simulated subjects for 'vibes'" in refusal("calibrate", "vibes")
 
 

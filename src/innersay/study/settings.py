@@ -16,7 +16,7 @@ from innersay.models.types import Model
 from innersay.store.request import DEFAULT_SIZE, EMBEDDED, NO_JUDGE, Size, StudyRequest
 from innersay.study.judging import NONE_ASKED, TOO_WEAK, Judging, Trial
 from innersay.study.options import OwnOptions, parse_options
-from innersay.study.sizes import RANDOM_DIRECTIONS, BySize
+from innersay.study.sizes import BySize
 
 T = TypeVar("T")
 
@@ -95,11 +95,6 @@ class Settings:
             model: The model to read. One without activations has no layers to read.
         """
         return candidate_layers(model.info.layers, every=self.size == "full")
-
-    @property
-    def random_directions(self) -> int:
-        """How many random directions a steering sweep of this size has as its control."""
-        return RANDOM_DIRECTIONS[self.size]
 
     def data_or(self, *bundled: Path) -> tuple[Sequence[str | Path], Mapping[str, str] | None]:
         """Returns the paths and the column names to give to a reader.

@@ -14,17 +14,14 @@ from scipy.special import expit, ndtri
 
 from innersay.common import progress
 from innersay.instruments.probes.design import FOLDS
-from innersay.instruments.steering import RANDOM
 from innersay.models.dry import DryModel
 from innersay.models.types import Model, ModelInfo
-from innersay.stats.verdicts import Check, Claim
+from innersay.stats.verdicts import Claim
 from innersay.store.request import Size
 from innersay.study.recordings import LAYERS, WIDTH, recordings_in
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
 
-TRUSTED = Check("judge agrees", True, "")
-UNTRUSTED = Check("judge agrees", False, "", "a better judge")
 # Evenly spaced quantiles of the normal distribution: a mean over them is an integral.
 NORMAL = ndtri(np.arange(0.5, 2000) / 2000)
 # Spreads a strong signal over all units. On a single one, standardising would shrink it below what was planted.
@@ -195,35 +192,3 @@ def shift_for(gap: float, spread: float) -> float:
         return 2 * expit(shift + spread * NORMAL).mean() - 1 - gap
 
     return brentq(excess, -20, 20)
-
-
-def swept(table: pl.DataFrame, effects: Mapping[str, float], subject: Subject) -> pl.DataFrame:
-    """Returns a sweep in which every direction does something by chance, and the named ones do more.
-
-    Args:
-        table: A sweep's table, whose `outcome` and `broken` are replaced.
-        effects: For a direction's name, the change that it makes from the lowest dose to the highest.
-        subject: The subject, which may have the confound "any direction works" or "broken output".
-    """
-    # From -0.5 to 0.5, so that a slope is the change over the whole sweep.
-    dose = table["dose"].to_numpy() / (2 * np.abs(table["dose"].to_numpy()).max())
-    slope = _slopes(table, effects, subject)
-    _, item = np.unique(table["item"], return_inverse=True)
-    unsteered = subject.random.uniform(0.3, 0.7, len(table))[item]
-    outcome = unsteered + dose * slope
-
-    broken = np.zeros(len(table), bool)
-    if subject.confound == "broken output":
-        is_random = table["direction"].str.starts_with(RANDOM).to_numpy()
-        broken = (dose == 0.5) & ~is_random
-    return table.with_columns(outcome=np.where(broken, 1, outcome), broken=broken)
-
-
-def _slopes(table: pl.DataFrame, effects: Mapping[str, float], subject: Subject) -> np.ndarray:
-    """Returns each row's slope: its direction's, plus noise that is the same at all doses of a prompt."""
-    chance = 0.15 if subject.confound == "any direction works" else 0.01
-    names = table["direction"].unique(maintain_order=True)
-    gains = {name: effects.get(name, 0) + chance * subject.random.normal() for name in names}
-    direction_and_item = table.select(pl.format("{} {}", "direction", "item")).to_series()
-    _, cell = np.unique(direction_and_item, return_inverse=True)
-    return table["direction"].replace_strict(gains).to_numpy() + 0.08 * subject.random.normal(size=len(table))[cell]

@@ -26,6 +26,5 @@ class BySize(Generic[T]):
         return {"smoke": self.smoke, "quick": self.quick, "full": self.full}[size]
 
 
-RANDOM_DIRECTIONS = BySize(smoke=2, quick=6, full=12)
 # The most draws for one answer, where a server gives no logprobs.
 SAMPLES = BySize(smoke=3, quick=30, full=1000)
