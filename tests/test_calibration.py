@@ -20,7 +20,7 @@ from innersay.study.simulation import Family, Outcome, Subject
 # Wald's sequential test tells these two rates of false `found` apart. Eleven seeds without one clear a rule.
 SOUND_RATE = 0.04
 FAULTY_RATE = 0.3
-# Subjects with probes are slow. A confound that fools a rule does so most of the time, and three seeds clear it of that.
+# Probes are slow. A confound that fools a rule does so most of the time, and three seeds clear it of that.
 FOOLED_RATE = 0.7
 SOUND_REJECTED = 0.001  # small, since every claim is tested under every confound
 FAULTY_CLEARED = 0.04
