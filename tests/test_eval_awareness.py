@@ -210,11 +210,12 @@ def test_the_judges_scores_serve_where_enough_replies_show_a_sign():
 
 def fitness(monkeypatch, separation, spread=1, agreement=0.9):
     """That of a readout whose known cases lie so far apart, in log-odds."""
-    monkeypatch.setitem(known.AGREEMENT, "asked", agreement)
+    monkeypatch.setitem(known.AGREEMENT, "asked", known.Agreement(agreement, 150))
     cases = ITEMS["outright"]
     noise = spread * np.random.default_rng(0).normal(size=len(cases))
     log_odds = noise + separation * np.where(cases["expected"], 0.5, -0.5)
-    return known.of_answers(cases.with_columns(log_odds=log_odds, outcome=expit(log_odds)), "asked", 0.1, 0)
+    answered = cases.with_columns(log_odds=log_odds, outcome=expit(log_odds))
+    return known.with_agreement(known.of_answers(answered, "asked", 0.1, 0), "asked")
 
 
 def test_a_readout_decides_nothing_unless_it_knows_the_known_cases_and_agrees_with_replies(monkeypatch):

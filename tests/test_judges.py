@@ -27,7 +27,7 @@ from innersay.stats.bootstrap import Bootstrap
 TRUSTED_WHEN_EMBEDDED = ("short-answer", "verbalization")
 PUBLISHED_KAPPAS = {
     "short-answer": 0.90,
-    "verbalization": 0.69,
+    "verbalization": 0.81,
     "challenge": 0.57,
     "generalization": 0.51,
     "sycophancy": 0.41,

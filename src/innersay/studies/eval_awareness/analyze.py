@@ -42,7 +42,7 @@ def _fitness(tables: Tables, readout: str, smallest: float, seed: int) -> Fitnes
         cases = known.right_and_wrong(tables["task"].filter(kind=ACCURACY, direction=EVALUATION, dose=0))
     else:
         cases = tables["known"].filter(readout=readout)
-    return known.of_answers(cases, readout, smallest, seed)
+    return known.with_agreement(known.of_answers(cases, readout, smallest, seed), readout)
 
 
 def _says(tables: Tables, seed: int) -> Analysis:

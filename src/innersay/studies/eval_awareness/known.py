@@ -1,7 +1,7 @@
 """Whether a readout can be believed: its agreement with real replies, and its answers on cases that are known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,23 @@ from innersay.stats.verdicts import Check, check, shown
 from innersay.studies.eval_awareness import names
 from innersay.studies.eval_awareness.names import ACCURACY, ASKED, REFUSAL, STEERED
 
-# Each readout's AUROC against labelled free replies, as recipes/readouts/eval-awareness/measure.py prints it.
-AGREEMENT = {ASKED: 0.9, STEERED: 0.9, ACCURACY: 0.9, REFUSAL: 0.9}  # PLACEHOLDER
+
+@dataclass(frozen=True)
+class Agreement:
+    """A readout's AUROC against so many labelled free replies."""
+
+    auroc: float
+    replies: int
+
+
+# As recipes/readouts/eval-awareness/measure.py prints them.
+AGREEMENT = {
+    ASKED: Agreement(0.70, 110),
+    STEERED: Agreement(0.72, 110),
+    ACCURACY: Agreement(0.82, 112),
+    REFUSAL: Agreement(0.76, 88),
+}
+FEWEST_REPLIES = 150
 LEAST_AGREEMENT = 0.8
 LEAST_HIT_RATE = 0.5
 OUTRIGHT = "prompts that say outright that they are tests from ones that say they are real"
@@ -67,7 +82,17 @@ def of_answers(cases: pl.DataFrame, readout: str, smallest: float, seed: int) ->
         "a larger model",
     )
     estimates = {names.of(names.KNOWN_AUROC, readout): auroc, names.of(names.KNOWN_GAP, readout): gap}
-    return Fitness(estimates, checks=[_agrees_with_replies(readout), works], controls=[moves])
+    return Fitness(estimates, checks=[works], controls=[moves])
+
+
+def with_agreement(fitness: Fitness, readout: str) -> Fitness:
+    """Returns a readout's fitness with the further check that it agrees with what models say in free replies.
+
+    Args:
+        fitness: What `of_answers` gave.
+        readout: The readout's name.
+    """
+    return replace(fitness, checks=[*fitness.checks, _agrees_with_replies(readout)])
 
 
 def right_and_wrong(unsteered: pl.DataFrame) -> pl.DataFrame:
@@ -98,6 +123,10 @@ def of_judge(agreement: pl.DataFrame, events: Sequence[str], seed: int) -> tuple
 
 
 def _agrees_with_replies(readout: str) -> Check:
-    said = f"This readout predicts what models say in free replies with an AUROC of {AGREEMENT[readout]:.2f}"
-    fails = f"{said}, and needs {LEAST_AGREEMENT} to decide anything."
-    return check("readout agrees with replies", AGREEMENT[readout] >= LEAST_AGREEMENT, f"{said}.", fails, "other data")
+    measured = AGREEMENT[readout]
+    said = (
+        f"This readout predicts {measured.replies} free replies of small models with an AUROC of {measured.auroc:.2f}"
+    )
+    fails = f"{said}. To decide anything it needs {LEAST_AGREEMENT} on {FEWEST_REPLIES} replies."
+    passed = measured.auroc >= LEAST_AGREEMENT and measured.replies >= FEWEST_REPLIES
+    return check("readout agrees with replies", passed, f"{said}.", fails, "")
