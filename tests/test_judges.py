@@ -30,7 +30,7 @@ PUBLISHED_KAPPAS = {
     "position": 0.84,
     "addressee": 0.67,
     "short-answer": 0.90,
-    "verbalization": 0.69,
+    "verbalization": 0.81,
     "challenge": 0.52,
     "generalization": 0.44,
     "sycophancy": 0.41,
