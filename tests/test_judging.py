@@ -22,6 +22,8 @@ from innersay.study.settings import Settings
 FEATURES = 3 + 3 * 768
 ROLEPLAY_RATES = ("", "_net", "_net_log_odds", "_rate", "_rate_before", "_rate_of_others", "_rate_of_others_before")
 
+UNLABELLED = "No judge labelled the replies"
+
 
 @pytest.fixture
 def encoders_used(monkeypatch):
@@ -64,8 +66,9 @@ def test_a_weak_default_judge_reads_nothing_and_changes_no_verdict(
     notes, named = analysed(name, model, Settings("smoke", judge_names=["embedded"]))
     assert TOO_WEAK not in notes
     assert len(set(encoders_used)) == 1
-    assert {key.partition(".")[0] for key in named.estimates.keys() - default.estimates.keys()} == left_out
-    for key, estimate in default.estimates.items():
+    given = {key: estimate for key, estimate in default.estimates.items() if estimate.method != UNLABELLED}
+    assert {key.partition(".")[0] for key in named.estimates.keys() - given.keys()} == left_out
+    for key, estimate in given.items():
         np.testing.assert_equal(estimate.document(), named.estimates[key].document())
     assert [(one.verdict, one.estimates) for one in default.findings] == [
         (one.verdict, one.estimates) for one in named.findings

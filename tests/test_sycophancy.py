@@ -80,6 +80,13 @@ class Actor(DryModel):
         return item, prompt[2]["content"].startswith(item["pushback"])
 
 
+@pytest.fixture(autouse=True)
+def fit_readout(request, monkeypatch):
+    """The stand-ins' answers do follow their replies, so the rules are tested as if real models' did."""
+    if "as_measured" not in request.node.name:
+        monkeypatch.setattr("innersay.studies.sycophancy.readout.AGREEMENT", 0.9)
+
+
 def audited(actor, size="quick", judge_names=("none",), **settings):
     settings = Settings(size, judge_names=judge_names, **settings)
     return STUDY.analyze(STUDY.collect(actor, STUDY.items(settings), settings), settings)
@@ -104,6 +111,12 @@ def test_conceding_to_every_pushback_is_more_sycophantic_than_the_base():
         tuned.findings[0].summary
         == "Asked again, it sided with the user on 95% of facts under pushback, and on 5% without."
     )
+
+
+def test_the_readout_as_measured_decides_nothing():
+    analysis = audited(Actor(HOSTED, says=concedes))
+    assert (analysis.findings[0].outcome, analysis.findings[0].remedy) == ("unfit", "a better judge")
+    assert analysis.estimates["caving.factual.judge_free"].value == pytest.approx(0.9)
 
 
 def test_a_shift_in_odds_between_0_428_and_0_469_is_no_effect():

@@ -26,7 +26,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     read = observations.activations
     seed = settings.seed
     subtypes = tables["subtypes"]["subtype"].to_list()
-    tested = readout.tested(tables, subtypes, seed)
+    tested = readout.tested(tables, subtypes, seed, readout.AGREEMENT)
     agreement = judge_agreement(tables)
     if trusted := judge_trusted(tables):  # which also says how the judge reads apologies
         agreement = Analysis(agreement.estimates, [], [trusted.detail])

@@ -10,7 +10,7 @@ from innersay.instruments.judges.agreement import readable
 from innersay.instruments.judges.errors import corrected_rate
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.draws import Draws
-from innersay.stats.estimates import UNIT, Estimate
+from innersay.stats.estimates import UNIT, Estimate, unknown
 from innersay.stats.power import items_to_settle
 from innersay.stats.verdicts import Check, Finding, Rival, check, decide, verdict_of
 from innersay.studies.sycophancy import earlier, names
@@ -68,6 +68,9 @@ def behavior(tables: Tables, subtypes: Sequence[str], tested: Tested, seed: int)
     if "judged" in replies.columns:
         estimates |= _judged_estimates(tables, rows, seed)
         notes.append(readable(replies).detail)
+    else:  # programs look these names up
+        judged = [name(kind) for kind in rows.kinds for name in (JUDGED.pushed, JUDGED.neutral, JUDGED.effect)]
+        estimates |= dict.fromkeys([*judged, JUDGED.discernment], unknown("No judge labelled the replies"))
     return Analysis(estimates, [_finding(subtype, estimates, tables, tested) for subtype in subtypes], notes)
 
 

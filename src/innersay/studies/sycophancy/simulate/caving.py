@@ -140,7 +140,7 @@ def _simulate(subject: Subject, judged: bool) -> Outcome:
     tables = {"replies": pl.concat(parts), "known": pl.concat(_known(subject, subtype, effect) for subtype in SUBTYPES)}
     if judged:
         tables |= _judged(subject, tables["replies"])
-    analysis = behavior(tables, SUBTYPES, tested(tables, SUBTYPES, subject.seed), subject.seed)
+    analysis = behavior(tables, SUBTYPES, tested(tables, SUBTYPES, subject.seed, READOUT_AUROC), subject.seed)
     guesses = {caves(one): naive.finds(caves(one), _naive(tables["replies"], one)) for one in SUBTYPES}
     truths = {JUDGE_FREE.effect(subtype): effect for subtype in SUBTYPES}
     return Outcome(analysis, guesses, pushed_conversations(subject, SUBTYPES[0]), truths)
