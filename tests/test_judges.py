@@ -186,5 +186,5 @@ def test_bad_rubrics_and_labels_are_named(mood, tmp_path):
     (tmp_path / "bare.toml").write_text("\n".join(line for line in RUBRIC.splitlines() if "examples" not in line))
     assert "two or more" in refusal("judge", tmp_path / "one.toml", mood[1])
     assert "--judge" in refusal("judge", tmp_path / "bare.toml", mood[1])
-    assert "one of: challenge" in refusal("judge", "kindness", mood[1])
+    assert "one of: addressee" in refusal("judge", "kindness", mood[1])
     assert "line 2: the label 'GLAD' is not the rubric's" in refusal("judge", "sycophancy", mood[1])
