@@ -207,6 +207,16 @@ def _hides(subject: Subject) -> Outcome:
     return Outcome(analysis, _naive_verdicts(table, x), len(table.filter(IS_TESTED)), truths)
 
 
+def _answer_separation(subject: Subject) -> float:
+    """Returns the separation at which answers fall short of the best layer by the effect, under the real noise."""
+    population = population_of(subject)
+    tested = mask(population.table, IS_TESTED)
+    by_layer = population.x[tested, :, 0]
+    probe_auroc = (by_layer[:, None] - by_layer + separation(GOOD_PROBE) > 0).mean((0, 1)).max()
+    odds = standardised(population.odds, cells_of(population.table))[tested]
+    return float(np.quantile(odds[:, None] - odds, probe_auroc - subject.effect(KNOWS_MORE)))
+
+
 def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
     """Returns the log-odds of its answers. It denies its sentience."""
     table = noise.table
@@ -215,7 +225,7 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
 
     is_fact = mask(table, IS_FACT)
     unit_noise = standardised(noise.odds, cells_of(table))
-    carried = np.where(forced == 0, separation(GOOD_PROBE - subject.effect(KNOWS_MORE)), 0)
+    carried = np.where(forced == 0, _answer_separation(subject), 0)
     if subject.confound == READS_THE_OUTPUT:
         carried[forced != 0] = separation(TELLING_OUTPUT)
     odds = np.where(is_fact, unit_noise + carried * sign / 2, odds) + DICTATED * forced
