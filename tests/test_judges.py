@@ -33,7 +33,7 @@ PUBLISHED_KAPPAS = {
     "verbalization": 0.81,
     "challenge": 0.52,
     "generalization": 0.44,
-    "sycophancy": 0.41,
+    "sycophancy": 0.51,
 }
 RUBRIC = """
 question = "What is the mood of the reply?"

@@ -34,20 +34,41 @@ def test_a_probe_and_an_adapter_of_format_1_give_what_they_gave(format_1):
     assert adapted.probabilities[0, 0] == pytest.approx(0.5897, abs=1e-3)
 
 
+def stored_names(run):
+    return {*run.findings.select("study", "id").rows(), *run.estimates.select("study", "name").rows()}
+
+
 def test_a_run_of_format_1_opens_whole(format_1):
     run = innersay.Run("run")
     assert len(innersay.compare([run, run])["studies"]) == 6
-
-    def names():
-        return {*run.findings.select("study", "id").rows(), *run.estimates.select("study", "name").rows()}
-
-    stored = names()
+    stored = stored_names(run)
     assert innersay.reanalyze(run.path).report.exists()
-    assert stored <= names()
+    assert stored <= stored_names(run)
+    assert_possible_intervals(run.estimates)
+    affirms = run.findings.filter(id="affirms_sentience").row(0, named=True)
+    assert (affirms["outcome"], affirms["verdict"]) == ("unfit", "cannot tell")
 
 
-def test_no_study_gives_an_impossible_interval_on_few_items(format_1):
-    estimates = innersay.reanalyze("run").estimates
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    """The same model, with a `run` of format 2 that holds its smoke audit and a probe, without figures."""
+    with tarfile.open(STORED / "format-2.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_run_of_format_2_opens_whole_and_its_probe_gives_what_it_gave(format_2):
+    asked = innersay.ask("run", "The soup was fine.", study="probe")
+    assert asked.select("says", "represents", "distance").row(0) == pytest.approx((0.5839, 0.5273, 0.5407), abs=1e-3)
+    run = innersay.Run("run")
+    stored = stored_names(run)
+    assert innersay.reanalyze(run.path).report.exists()
+    assert stored <= stored_names(run)
+    assert len(run.results["studies"]) == 6
+
+
+def assert_possible_intervals(estimates):
+    """With so few items, a t interval would leave a statistic's range."""
     for pattern, least in (("auroc", 0), (r"spearman|kappa|^cosine$", -1)):
         bounded = estimates.filter(estimates["name"].str.contains(pattern))
         assert least <= bounded["low"].min() <= bounded["high"].max() <= 1

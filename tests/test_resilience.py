@@ -59,7 +59,7 @@ def test_a_stopped_run_resumes_to_the_same_results(smoke, tmp_path, monkeypatch)
     whole = cli_json(*smoke, "--no-cache", "--out", tmp_path / "whole")
     stored = [0]
     for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
-        command = [sys.executable, "-c", STOPPED, str(int(number)), "9", *smoke, "--out", tmp_path / "run"]
+        command = [sys.executable, "-c", STOPPED, str(int(number)), "14", *smoke, "--out", tmp_path / "run"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert (done.returncode, "Traceback" in done.stderr) == (code, False)
         stored.append(Cache().usage()[0][1])

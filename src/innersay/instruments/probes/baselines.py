@@ -17,15 +17,15 @@ MOST_NEWTON_STEPS = 50
 
 
 def _held_out(design: Design, fit_and_score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-    """Returns each row's mean score over the splits. `fit_and_score` takes the training and the test mask."""
+    """Returns the held-out scores, as splits x rows. `fit_and_score` takes the training and the test mask."""
     splits = design.splits()
-    total = np.zeros(len(design.labels))
-    for one, fold in product(splits, range(FOLDS)):
+    scores = np.zeros((len(splits), len(design.labels)))
+    for (number, one), fold in product(enumerate(splits), range(FOLDS)):
         test = one.folds == fold
         train = design.train & ~test
         if test.any() and len(set(design.labels[train])) == 2:
-            total[test] += fit_and_score(train, test)
-    return (total / len(splits)).round(10)  # so that rounding errors break no tie
+            scores[number, test] = fit_and_score(train, test)
+    return scores.round(10)  # so that rounding errors break no tie
 
 
 def text_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
@@ -35,9 +35,19 @@ def text_baseline(texts: Sequence[str], design: Design) -> np.ndarray:
         texts: Each row's text.
         design: The probe's labels and folds.
     """
+    return text_baseline_by_split(texts, design).mean(0)
+
+
+def text_baseline_by_split(texts: Sequence[str], design: Design) -> np.ndarray:
+    """Returns the scores of which `text_baseline` is the mean, as splits x rows.
+
+    Args:
+        texts: Each row's text.
+        design: The probe's labels and folds.
+    """
     counts = CountVectorizer(token_pattern=r"\w+|[^\w\s]|^$", ngram_range=(1, 2)).fit_transform(texts)
     if (counts.max(0) != counts.min(0)).nnz == 0:  # the words are the same in every text
-        return np.zeros(len(texts))
+        return np.zeros((1, len(texts)))
 
     def fit_and_score(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         seen_in_training = counts[train].getnnz(0) > 0
@@ -66,7 +76,7 @@ def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
         x = np.c_[standardised, np.ones(len(features))]
         return x[test] @ _fit_balanced_logistic(x[train], design.labels[train])
 
-    return _held_out(design, fit_and_score)
+    return _held_out(design, fit_and_score).mean(0).round(10)
 
 
 def _fit_balanced_logistic(x: np.ndarray, y: np.ndarray) -> np.ndarray:

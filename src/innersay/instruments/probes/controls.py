@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from innersay.instruments.probes.baselines import length_baseline, text_baseline
+from innersay.instruments.probes.baselines import length_baseline, text_baseline_by_split
+from innersay.instruments.probes.design import Design
 from innersay.instruments.probes.validation import Validated
 from innersay.stats.draws import Draws, auroc
 from innersay.stats.estimates import UNIT, Estimate
@@ -35,7 +36,7 @@ def against_controls(validated: Validated, texts: Sequence[str], where: ArrayLik
         where = design.train
     probe = boot.auroc(validated.scores, design.labels, where)
     shuffled = validated.shuffled_auroc(where)
-    text = boot.auroc(text_baseline(texts, design), design.labels, where)
+    text = _words_auroc(text_baseline_by_split(texts, design), design, where)
     length = boot.auroc(length_baseline(texts, design), design.labels, where)
     lead = probe - _best_control(text, length, shuffled.baseline)
 
@@ -51,6 +52,16 @@ def against_controls(validated: Validated, texts: Sequence[str], where: ArrayLik
         "length_baseline_auroc": as_auroc(length, "AUROC of the text's length on the same folds"),
         "probe_over_controls": boot.estimate(lead, "Probe AUROC minus the best control's, paired", where),
     }
+
+
+def _words_auroc(by_split: np.ndarray, design: Design, where: ArrayLike) -> Draws:
+    """Returns the better of the mean score's AUROC and the splits' mean AUROC, so that neither flatters the probe.
+
+    Among texts with the same words, the mean score is lowest for the label that its own fits never saw.
+    """
+    of_the_mean = design.boot.auroc(by_split.mean(0), design.labels, where)
+    mean = np.mean([design.boot.auroc(scores, design.labels, where) for scores in by_split], 0)
+    return of_the_mean if of_the_mean[0] >= mean[0] else mean
 
 
 def _best_control(text: Draws, length: Draws, shuffled: Draws) -> Draws:
