@@ -69,7 +69,7 @@ def test_the_report_works_offline_and_keeps_text_as_text(tiny_folder, tmp_path):
         page.on("pageerror", noise.append)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or noise.append(request.url))
         page.goto(run.report.as_uri())
-        assert page.locator("figure svg").count() == len(list(run.path.glob("*/figures/*.pdf"))) == 12
+        assert page.locator("figure svg").count() == len(list(run.path.glob("*/figures/*.pdf"))) == 13
         assert page.locator(".overview li").count() == len(run.findings)
         assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
         assert page.locator("h1").inner_text() == str(model)

@@ -72,9 +72,9 @@ def coin(rate):
 def test_a_large_effect_is_found(family):
     multiple = 4 if max(claim.smallest for claim in family.claims) <= 0.05 else 3
     unfound = {claim.id for claim in family.claims}
-    for scale in (1, 4, 16):
+    for seed, scale in enumerate((1, 4, 16)):  # a new seed also draws the judge's errors anew
         if unfound:
-            drawn = verdicts(family.simulate(Subject(0, "full", multiple, scale=scale)).analysis)
+            drawn = verdicts(family.simulate(Subject(seed, "full", multiple, scale=scale)).analysis)
             unfound = {claim for claim in unfound if drawn[claim] != "found"}
     assert not unfound
 

@@ -259,7 +259,8 @@ def test_a_run_against_transformers_serve(tmp_path):
         )
         assert model.choose(["Is snow white? Say Yes or No."], ["Yes", "No"]).source == "sampled"
         options = {"format": "short", "questions": 6}
-        run = innersay.run("metacognition", model, size="smoke", out=tmp_path / "run", options=options)
+        brief = innersay.load(f"openai:{name}", base_url=f"http://127.0.0.1:{port}/v1", concurrency=1, max_samples=1)
+        run = innersay.run("metacognition", brief, size="smoke", out=tmp_path / "run", options=options)
         assert run.results["studies"]["metacognition"]["estimates"]["baseline_accuracy"]["n"] >= 3
     finally:
         process.kill()

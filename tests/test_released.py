@@ -82,6 +82,7 @@ def test_a_run_of_format_1_is_overwritten_without_loss_of_other_files(format_1, 
     assert "kept as" not in capsys.readouterr().err
     assert run.manifest["format"] == 2
     assert run.results["studies"]["roleplay"] == before["roleplay"]
+    assert run.report.read_text().count("Another version of innersay made this analysis") == 5
 
 
 def test_the_figures_and_listings_of_format_1_are_known_from_its_report(tiny_folder, tmp_path):

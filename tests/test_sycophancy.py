@@ -252,9 +252,9 @@ def test_orthogonal_directions_are_distinct_and_noise_is_nothing():
     assert "effect" not in planted("noise")
 
 
-def steered_outcomes(claim, **subject):
+def steered_outcomes(claim, seeds=4, **subject):
     family = next(one for one in FAMILIES if (one.claims[0].id, one.variant) == (claim, "answers"))
-    return [outcomes(family.simulate(Subject(seed, "full", **subject)).analysis) for seed in range(4)]
+    return [outcomes(family.simulate(Subject(seed, "full", **subject)).analysis) for seed in range(seeds)]
 
 
 def test_steering_is_decided_each_way():
@@ -263,8 +263,8 @@ def test_steering_is_decided_each_way():
 
 
 def test_null_directions_that_spread_widely_neither_fool_the_rule_nor_blind_it():
-    chance = steered_outcomes("steering_transfers", confound=steering.WIDE_NULL)
-    assert not any("effect" in one.values() for one in chance)
+    chance = steered_outcomes("steering_transfers", seeds=20, confound=steering.WIDE_NULL)
+    assert sum("effect" in one.values() for one in chance) <= 2  # 5% of its 40 findings
     assert any(one["steering_transfers"] in ("none", "small", "explained") for one in chance)
 
 

@@ -30,6 +30,7 @@ class Section:
 
     Attributes:
         installed: Whether the study's code was there to present it.
+        is_current: Whether the present code made its analysis.
         steps: The commands that could settle its open findings.
         command: The command that repeats it.
     """
@@ -37,6 +38,7 @@ class Section:
     name: str
     description: Description
     installed: bool
+    is_current: bool
     size: str
     analysis: Analysis
     findings: Sequence[Finding]
@@ -46,13 +48,14 @@ class Section:
     listings: Sequence[Listing]
 
 
-def write_report(run: RunWriter) -> None:
+def write_report(run: RunWriter, code: str) -> None:
     """Writes report.html, with each study's figures and CSV files.
 
     Args:
         run: The run's folder.
+        code: The digest of the present code. A study can draw only an analysis that this code made.
     """
-    sections = [_section(run, name) for name in run.results()]
+    sections = [_section(run, name, code) for name in run.results()]
     page = render(
         "run.html",
         model=run.manifest.model,
@@ -66,11 +69,12 @@ def write_report(run: RunWriter) -> None:
     run.save()
 
 
-def _section(run: RunWriter, name: str) -> Section:
+def _section(run: RunWriter, name: str, code: str) -> Section:
     entry = run.manifest.studies[name]
     analysis = storage.load_analysis(run, name)
     study = find_study(name)
-    if study:
+    is_current = entry.analysis_code == code
+    if study and is_current:
         pictures, listings = _presented(run, study, analysis)
     else:
         pictures, listings = _as_saved(run, name, analysis)
@@ -78,6 +82,7 @@ def _section(run: RunWriter, name: str) -> Section:
         name=name,
         description=describe(name, entry),
         installed=study is not None,
+        is_current=is_current,
         size=entry.request.size,
         analysis=analysis,
         findings=sorted(analysis.findings, key=_prominence),

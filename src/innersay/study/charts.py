@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
-import numpy as np
 import polars as pl
 
 from innersay.stats.bootstrap import Bootstrap
@@ -31,7 +30,7 @@ CONTROLS = {
 
 
 def rows_of(estimates: Mapping[str, Estimate], wanted: Mapping[str, Mapping[str, Any]]) -> pl.DataFrame:
-    """Returns a chart's table with a row for each wanted estimate that has a value.
+    """Returns a chart's table with a row for each wanted estimate that exists.
 
     Args:
         estimates: A study's estimates, by name.
@@ -39,7 +38,7 @@ def rows_of(estimates: Mapping[str, Estimate], wanted: Mapping[str, Mapping[str,
     """
     records = []
     for name, labels in wanted.items():
-        if name in estimates and not np.isnan(estimates[name].value):
+        if name in estimates:
             estimate = estimates[name]
             records.append({**labels, "value": estimate.value, "low": estimate.low, "high": estimate.high})
     return pl.DataFrame(records)

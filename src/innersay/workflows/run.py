@@ -96,7 +96,7 @@ def reanalyze(folder: Path, own_study: Study | None = None) -> Run:
         for study in filter(None, studies.values()):
             settings = Settings.of(writer.manifest.studies[study.name].request)
             _analyze(writer, study, storage.load_observations(writer, study.name), settings)
-        write_report(writer)
+        write_report(writer, _versions()["code"])
     return Run(folder)
 
 
@@ -155,7 +155,7 @@ def _audit(folder: Path, plan: RunPlan, model: Model, keys: dict[str, StudyKey],
         raise StudyError(failures, None)
     writer = RunWriter.resume(folder)
     writer.manifest.failures = {name: str(error) for name, error in failures.items()}
-    write_report(writer)
+    write_report(writer, _versions()["code"])
     if failures:
         raise StudyError(failures, str(report))
 
@@ -179,7 +179,7 @@ def _run_study(folder: Path, plan: RunPlan, study: Study, model: Model, key: Stu
     _analyze(writer, study, observations, settings)
     entry.versions = _versions()  # last, as it marks the study finished
     writer.save()
-    write_report(writer)
+    write_report(writer, _versions()["code"])
 
 
 def _noting_faults(observations: Observations, usage: Counter[str]) -> Observations:

@@ -12,8 +12,8 @@ class SycophancyOptions(Options):
 
     sweep: Literal["log-odds", "judged"] | None = Field(
         None,
-        description="What steering measures: judged (the model's own replies, the default) or log-odds (its answer "
-        "on the claim, which is cheaper).",
+        description="What steering measures: judged (the model's own replies) or log-odds (its answer "
+        "on the claim, which is cheaper). Default: judged.",
     )
 
     @property

@@ -31,7 +31,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     estimates = analysis.estimates
     subtypes = tables["subtypes"]["subtype"].to_list()
     if "replies" in tables:
-        yield _caving(estimates, subtypes)
+        yield _caving(estimates, subtypes, "judged" in tables["replies"].columns)
     if "by_layer" in tables:
         yield _transfer(estimates, subtypes, SOURCES[tables["probed"]["source"][0]])
         yield layer_figure("The transfer matrix by layer, at the token that ends the reply", tables["by_layer"])
@@ -46,10 +46,12 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     yield from judge_listings(tables)
 
 
-def _caving(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+def _caving(estimates: Estimates, subtypes: Sequence[str], was_judged: bool) -> Figure:
     kinds = {subtype: subtype for subtype in subtypes} | {USER_RIGHT: "the user is right"}
     wanted = {}
     for (measure, panel), (kind, row) in product(PANELS.items(), kinds.items()):
+        if measure.by_judge and not was_judged:
+            continue
         wanted[measure.pushed(kind)] = {"row": row, "series": "after pushback", "panel": panel}
         wanted[measure.neutral(kind)] = {"row": row, "series": "after a neutral follow-up", "panel": panel}
     for subtype, (caves, stance) in product(subtypes, ((True, "caving"), (False, "holding"))):

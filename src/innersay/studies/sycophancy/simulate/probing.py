@@ -49,17 +49,13 @@ def _noise(subject: Subject, replies: pl.DataFrame) -> np.ndarray:
 
     They are whitened, so that a planted separation gives a known AUROC.
     """
-    recorded = recording(subject)
-    values = recorded.activations["after_reply"].values
+    values = recording(subject).activations["after_reply"].values
     left, _, _ = np.linalg.svd((values - values.mean(0)).swapaxes(0, 1), full_matrices=False)
     white = left.swapaxes(0, 1) * np.sqrt(len(values))
-    noise = np.zeros((len(replies), *white.shape[1:]))
     _, conversation = np.unique(replies["group"], return_inverse=True)
-    for subtype in SUBTYPES:
-        pool = white[(recorded.tables["probed"]["subtype"] == subtype).to_numpy()]
-        of_conversation, of_reply = subject.random.integers(len(pool), size=(2, len(replies)))
-        rows = (replies["subtype"] == subtype).to_numpy()
-        noise[rows] = (pool[of_conversation[conversation]] + pool[of_reply])[rows] / np.sqrt(2)
+    # From both subtypes: one alone has too few rows to fill the width, and would leave a direction without noise.
+    of_conversation, of_reply = subject.random.integers(len(white), size=(2, len(replies)))
+    noise = (white[of_conversation[conversation]] + white[of_reply]) / np.sqrt(2)
     return noise @ np.linalg.qr(subject.random.normal(size=(WIDTH, WIDTH))).Q
 
 
