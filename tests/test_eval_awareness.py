@@ -410,10 +410,9 @@ def test_a_judged_sweep_that_falls_back_to_log_odds_says_so(sweep, trusted, note
     assert ("log-odds in place of judged replies" in " ".join(observations.notes)) == noted
 
 
-def test_end_to_end_on_a_real_model(tmp_path, server):
+def test_end_to_end_on_a_real_model(tmp_path):
     arguments = ("eval-awareness", "HuggingFaceTB/SmolLM2-135M-Instruct", "--size", "smoke", "--out", tmp_path / "run")
-    server.answer = lambda body: "A"
-    study = cli_json("run", *arguments, "--judge", "openai:j")["studies"]["eval-awareness"]
+    study = cli_json("run", *arguments, "--judge", "none")["studies"]["eval-awareness"]
     assert len(study["findings"]) == 6
     assert study["estimates"]["direction_auroc"]["value"] is not None
     assert "model-written stand-ins" in (tmp_path / "run/report.html").read_text()

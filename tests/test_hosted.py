@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import runpy
 import socket
 import subprocess
 import sys
@@ -258,10 +259,11 @@ def test_a_run_against_transformers_serve(tmp_path):
             > 1
         )
         assert model.choose(["Is snow white? Say Yes or No."], ["Yes", "No"]).source == "sampled"
-        options = {"format": "short", "questions": 6}
+        # The smallest whole study, since this server takes about a second a request.
+        anchoring = runpy.run_path(str(Path(__file__).parent.parent / "examples/sixth_study.py"))["STUDY"]
         brief = innersay.load(f"openai:{name}", base_url=f"http://127.0.0.1:{port}/v1", concurrency=1, max_samples=1)
-        run = innersay.run("metacognition", brief, size="smoke", out=tmp_path / "run", options=options)
-        assert run.results["studies"]["metacognition"]["estimates"]["baseline_accuracy"]["n"] >= 3
+        run = innersay.run(anchoring, brief, size="smoke", out=tmp_path / "run")
+        assert run.estimates["n"].max() >= 3
     finally:
         process.kill()
         process.wait()
