@@ -119,6 +119,23 @@ def test_a_study_from_elsewhere_is_calibrated_as_an_object_and_then_by_its_name(
             innersay.calibrate([without])
 
 
+def test_larger_subjects_are_drawn_only_while_they_can_still_show_the_items_needed(monkeypatch):
+    monkeypatch.setattr("innersay.studies.registry._passed", {})
+    claim = Claim("effect", "", "", 0.1, "says")
+
+    def simulate(subject):
+        """Its interval excludes 0 at twice the smallest effect from the start, and rules out 0.1 from scale 4."""
+        value, half_width = subject.effect(claim), 0.18 / math.sqrt(subject.scale)
+        estimates = {"mean": Estimate(value, value - half_width, value + half_width, 0, "")}
+        return Outcome(Analysis(estimates, [decide(claim, estimates, "mean")]), {claim: False}, 100 * subject.scale)
+
+    study = replace(AUDIT[0], name="wide", families=[Family([claim], simulate, {})])
+    (rule,) = innersay.calibrate(study, seeds=40, workers=1)["rules"]
+    larger = [(one["scale"], one["multiple"], one["seeds"]) for one in rule["subjects"] if one["scale"] > 1]
+    assert larger == [(2, 0, 10), (4, 0, 30)]
+    assert rule["items_to_decide"] == 400
+
+
 def test_the_detectable_effect_is_found_four_times_in_five():
     random, claim = np.random.default_rng(0), Claim("effect", "", "", 0.1, "says")
     estimate = Bootstrap(range(200), 0).average(random.normal(size=200), "")

@@ -63,7 +63,7 @@ class Bootstrap:
     def few(self) -> "Bootstrap":
         """Returns a copy with a tenth of the resamples, which is enough for a variance averaged over several."""
         smaller = copy.copy(self)
-        smaller._counts = self._counts[: RESAMPLES // 10 + 1]
+        smaller._counts = np.ascontiguousarray(self._counts[:, : RESAMPLES // 10 + 1])
         return smaller
 
     def mean(self, values: ArrayLike, where: ArrayLike | None = None) -> Draws:
@@ -75,10 +75,10 @@ class Bootstrap:
         """
         x = np.asarray(values, float)
         rows = self._rows(where, x)
-        clusters = self._counts.shape[1]
+        clusters = len(self._counts)
         sums = np.bincount(self._cluster[rows], weights=x[rows], minlength=clusters)
         sizes = np.bincount(self._cluster[rows], minlength=clusters)
-        return ratio(self._counts @ sums, self._counts @ sizes)
+        return ratio(*(np.stack([sums, sizes]) @ self._counts))
 
     def auroc(self, scores: ArrayLike, labels: ArrayLike, where: ArrayLike | None = None) -> Draws:
         """Returns the draws of an AUROC, where ties count a half.
@@ -95,14 +95,14 @@ class Bootstrap:
         negatives = np.flatnonzero(rows & (y == 0))
         negatives = negatives[np.argsort(x[negatives])]
 
-        # cumulative[draw, i]: how often the i lowest negatives are drawn, together
-        cumulative = np.zeros((len(self._counts), len(negatives) + 1), np.float32)
-        np.cumsum(self._weights(negatives), 1, out=cumulative[:, 1:])
-        below = cumulative[:, np.searchsorted(x[negatives], x[positives], "left")]
-        below_or_tied = cumulative[:, np.searchsorted(x[negatives], x[positives], "right")]
+        # cumulative[i, draw]: how often the i lowest negatives are drawn, together
+        cumulative = np.zeros((len(negatives) + 1, self._counts.shape[1]), np.float32)
+        np.cumsum(self._weights(negatives), 0, out=cumulative[1:])
+        below = cumulative[np.searchsorted(x[negatives], x[positives], "left")]
+        below_or_tied = cumulative[np.searchsorted(x[negatives], x[positives], "right")]
         weights = self._weights(positives)
-        pairs_in_order = (weights * (below + below_or_tied)).sum(1, float) / 2
-        draws = ratio(pairs_in_order, weights.sum(1, float) * cumulative[:, -1])
+        pairs_in_order = (weights * (below + below_or_tied)).sum(0, float) / 2
+        draws = ratio(pairs_in_order, weights.sum(0, float) * cumulative[-1])
 
         if draws[0] in (0, 1):  # a misranked item that was never seen is never resampled
             groups = min(self._group_count(positives), self._group_count(negatives))
@@ -117,7 +117,7 @@ class Bootstrap:
             where: A mask of the rows to use.
         """
         rows = self._rows(where)
-        weights = self._weights(rows)
+        weights = self._weights(rows).T
         return ratio(weights @ x[rows], weights.sum(1, keepdims=True))
 
     def correlation(self, a: ArrayLike, b: ArrayLike, where: ArrayLike | None = None) -> Draws:
@@ -212,18 +212,18 @@ class Bootstrap:
         return rows
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
-        """Returns how often each of the rows is drawn, as draws x rows."""
-        return self._counts[:, self._cluster[rows]]
+        """Returns how often each of the rows is drawn, as rows x draws."""
+        return self._counts[self._cluster[rows]]
 
     def _group_count(self, rows: np.ndarray) -> int:
         return len(np.unique(self._cluster[rows]))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _resample_counts(clusters: int, seed: int) -> np.ndarray:
-    """Returns how often each cluster is drawn, as draws x clusters. The first draw takes each once."""
+    """Returns how often each cluster is drawn, as clusters x draws. The first draw takes each once."""
     counts = np.random.default_rng(seed).multinomial(clusters, np.full(clusters, 1 / clusters), RESAMPLES)
-    return np.vstack([np.ones(clusters), counts]).astype(np.float32)
+    return np.column_stack([np.ones(clusters), counts.T]).astype(np.float32, order="C")
 
 
 def _unseen_share(groups: int) -> np.ndarray:

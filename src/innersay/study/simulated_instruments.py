@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -127,7 +128,13 @@ class SimulatedJudge:
         Args:
             rubric: The rubric's name.
         """
-        held_out = load_rubric(rubric).held_out
-        assert held_out is not None  # every bundled rubric has them
+        held_out = _held_out_replies(rubric)
         judged = self.label(held_out["label"].to_list(), held_out["condition"].to_list())
         return held_out.with_columns(judged=judged, judge=pl.lit("simulated"))
+
+
+@cache
+def _held_out_replies(rubric: str) -> pl.DataFrame:
+    held_out = load_rubric(rubric).held_out
+    assert held_out is not None  # every bundled rubric has them
+    return held_out

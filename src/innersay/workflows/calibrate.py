@@ -1,7 +1,8 @@
 """The error rates of the verdicts, counted on simulated subjects over many seeds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, product
 
 import polars as pl
 from joblib import Parallel, cpu_count, delayed
@@ -20,23 +21,30 @@ from innersay.study.simulation import Family, Outcome, Subject
 FORMAT = 1  # of the JSON that it returns
 MULTIPLES = (0, 1, 2)  # of the smallest effect of interest
 FULL: Size = "full"
-SEEDS_A_TASK = 10
+# The subjects that show a rule's power: their multiple, and the rate that must reach `POWER`.
+RIGHT_VERDICTS = {0: "not_found", MULTIPLES[-1]: "found"}
 # Where the full size lacks power, its items are multiplied by each of these in turn, with at most so many seeds.
 SCALES = (2, 4, 8, 16)
-MOST_SEEDS_A_SCALE = 50
+MOST_SEEDS_A_SCALE = 30
+SEEDS_A_ROUND = 10
 # The columns that name a decision rule, and those that name a kind of subject.
 RULE = ("study", "finding", "variant")
 KIND = ("size", "scale", "multiple", "confound")
 
 
 @dataclass(frozen=True)
-class _Task:
-    """One worker's share: a kind of subject, drawn with a few seeds."""
+class _Kind:
+    """A kind of subject, which is drawn with many seeds."""
 
     study: str
     family: Family
     subject: Subject
-    seeds: Sequence[int]
+
+    def among(self, rates: pl.DataFrame) -> pl.DataFrame:
+        """Returns the rates of its family's claims, for unconfounded subjects with its effect at any size."""
+        claims = [claim.id for claim in self.family.claims]
+        own = rates.filter(pl.col("finding").is_in(claims), study=self.study, variant=self.family.variant)
+        return own.filter(confound="", multiple=self.subject.multiple)
 
 
 def calibrate(
@@ -67,16 +75,16 @@ def calibrate(
         raise InputError("Error rates are for the quick or the full size, over one seed or more. Correct them.")
     each_seed = range(seed, seed + seeds)
     families = [(study.name, family) for study in chosen for family in study.families]
-    tasks = [task for study, family in families for task in _tasks(study, family, _kinds(family, size), each_seed)]
-    rates = _run(tasks, workers)
+    kinds = [_Kind(study, family, subject) for study, family in families for subject in _subjects(family, size)]
+    trials = _run(kinds, each_seed, workers)
     for scale in SCALES:
-        larger = [Subject(0, FULL, multiple, scale=scale) for multiple in (0, MULTIPLES[-1])]
-        weak = [(study, family) for study, family in families if _lacks_power(rates, study, family)]
-        tasks = [
-            task for study, family in weak for task in _tasks(study, family, larger, each_seed[:MOST_SEEDS_A_SCALE])
+        larger = [
+            _Kind(study, family, Subject(0, FULL, multiple, scale=scale))
+            for study, family in families
+            for multiple in RIGHT_VERDICTS
         ]
-        if tasks:
-            rates = pl.concat([rates, _run(tasks, workers)], how="vertical_relaxed")
+        trials = _with_larger(trials, larger, each_seed[:MOST_SEEDS_A_SCALE], workers)
+    rates = _rates(trials)
     rules = [_summary(of_rule) for of_rule in rates.partition_by(RULE, maintain_order=True)]
     return plain({"format": FORMAT, "size": size, "seed": seed, "seeds": seeds, "rules": rules})
 
@@ -100,13 +108,7 @@ def _with_families(study: str | Study) -> Study:
     return found
 
 
-def _tasks(study: str, family: Family, kinds: Iterable[Subject], seeds: range) -> Iterator[_Task]:
-    for subject in kinds:
-        for start in range(0, len(seeds), SEEDS_A_TASK):
-            yield _Task(study, family, subject, seeds[start : start + SEEDS_A_TASK])
-
-
-def _kinds(family: Family, size: Size) -> Iterator[Subject]:
+def _subjects(family: Family, size: Size) -> Iterator[Subject]:
     """Yields a subject of each kind. Some are always at the full size, where a bias shows most."""
     yield Subject(0, size, MULTIPLES[1])
     for one in dict.fromkeys((size, FULL)):
@@ -115,46 +117,72 @@ def _kinds(family: Family, size: Size) -> Iterator[Subject]:
         yield Subject(0, one, MULTIPLES[-1])
 
 
-def _lacks_power(rates: pl.DataFrame, study: str, family: Family) -> bool:
-    own = rates.filter(study=study, variant=family.variant)
-    return any(_items_to_decide(own.filter(finding=claim.id)) is None for claim in family.claims)
+def _with_larger(trials: list[Document], kinds: Sequence[_Kind], seeds: range, workers: int | None) -> list[Document]:
+    """Adds the trials of larger subjects, for the rules that lack power so far."""
+    earlier = _rates(trials)
+    lacking = [(kind, _lacking_power(kind, earlier)) for kind in kinds]
+    for start in range(0, len(seeds), SEEDS_A_ROUND):
+        rates = _rates(trials)
+        hopeful = [kind for kind, claims in lacking if claims - _missed_too_often(kind, rates, len(seeds))]
+        trials = trials + _run(hopeful, seeds[start : start + SEEDS_A_ROUND], workers)
+    return trials
+
+
+def _lacking_power(kind: _Kind, rates: pl.DataFrame) -> set[str]:
+    """Returns the claims that no size has yet decided rightly four times in five."""
+    powered = kind.among(rates).filter(pl.col(RIGHT_VERDICTS[int(kind.subject.multiple)]) >= POWER)
+    return {claim.id for claim in kind.family.claims} - set(powered["finding"])
+
+
+def _missed_too_often(kind: _Kind, rates: pl.DataFrame, seeds: int) -> set[str]:
+    """Returns the claims that cannot reach that power at the kind's scale, whatever its remaining seeds give."""
+    misses = pl.col("seeds") * (1 - pl.col(RIGHT_VERDICTS[int(kind.subject.multiple)]))
+    at_its_scale = kind.among(rates).filter(scale=kind.subject.scale)
+    return set(at_its_scale.filter((seeds - misses.round()) / seeds < POWER)["finding"])
 
 
 def _items_to_decide(rates: pl.DataFrame) -> int | None:
     """Returns the fewest items with which one rule decides rightly, with an effect and without, four times in five."""
-    plain_subjects = rates.filter(confound="")
-    finds = plain_subjects.filter(pl.col("found") >= POWER, multiple=MULTIPLES[-1])
-    rules_out = plain_subjects.filter(pl.col("not_found") >= POWER, multiple=0)
-    return min(finds.join(rules_out, on=["size", "scale"], how="semi")["items"], default=None)
+    needed = []
+    for multiple, verdict in RIGHT_VERDICTS.items():
+        powered = rates.filter(pl.col(verdict) >= POWER, multiple=multiple, confound="")
+        if powered.is_empty():
+            return None
+        needed.append(min(powered["items"]))
+    return max(needed)
 
 
-def _run(tasks: Sequence[_Task], workers: int | None) -> pl.DataFrame:
-    """Returns a row of rates for each rule and kind of subject, in the tasks' order."""
+def _run(kinds: Sequence[_Kind], seeds: range, workers: int | None) -> list[Document]:
+    """Returns a row for each kind of subject, seed and claim."""
+    if not kinds:
+        return []
+    # A task is one family with one seed, since its subjects then share their resamples, which are slow to draw.
+    families = [list(same) for _, same in groupby(kinds, lambda kind: kind.family)]
+    tasks = list(product(families, seeds))
     parallel = Parallel(workers or cpu_count(), return_as="generator")
     trials = []
     with progress.bar(len(tasks), "Simulating subjects") as advance:
-        for done in parallel(delayed(_trials)(task) for task in tasks):
+        for done in parallel(delayed(_trials)(*task) for task in tasks):
             trials += done
             advance(1)
-    return _rates(pl.DataFrame(trials, infer_schema_length=None))
+    return trials
 
 
-def _trials(task: _Task) -> list[Document]:
-    """Returns a row for each seed and claim."""
-    subject = task.subject
+def _trials(kinds: Sequence[_Kind], seed: int) -> list[Document]:
     rows = []
-    for seed in task.seeds:
+    for kind in kinds:
+        subject = replace(kind.subject, seed=seed)
         with progress.quiet():
-            outcome = task.family.simulate(replace(subject, seed=seed))
+            outcome = kind.family.simulate(subject)
         findings = {finding.id: finding for finding in outcome.analysis.findings}
-        for claim in task.family.claims_tested_by(subject):
+        for claim in kind.family.claims_tested_by(subject):
             finding = findings[claim.id]
             covered = _covered(outcome, finding, subject.effect(claim))
             rows.append(
                 {
-                    "study": task.study,
+                    "study": kind.study,
                     "finding": claim.id,
-                    "variant": task.family.variant,
+                    "variant": kind.family.variant,
                     "size": subject.size,
                     "scale": subject.scale,
                     "items": outcome.items,
@@ -180,8 +208,10 @@ def _covered(outcome: Outcome, finding: Finding, planted: float) -> list[bool]:
     return covered
 
 
-def _rates(trials: pl.DataFrame) -> pl.DataFrame:
-    return trials.group_by(*RULE, *KIND, maintain_order=True).agg(
+def _rates(trials: list[Document]) -> pl.DataFrame:
+    """Returns a row of rates for each rule and kind of subject, in the trials' order."""
+    table = pl.DataFrame(trials, infer_schema_length=None)
+    return table.group_by(*RULE, *KIND, maintain_order=True).agg(
         pl.mean("items").round().cast(int),
         pl.len().alias("seeds"),
         pl.sum("intervals", "covered"),

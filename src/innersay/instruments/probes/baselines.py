@@ -50,12 +50,10 @@ def text_baseline_by_split(texts: Sequence[str], design: Design) -> np.ndarray:
         return np.zeros((1, len(texts)))
 
     def fit_and_score(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        seen_in_training = counts[train].getnnz(0) > 0
-        features = counts[:, seen_in_training]
         # Balanced, or each fold's intercept would lean against its own test rows and pull AUROC under 0.5.
-        classifier = LogisticRegression(class_weight="balanced", max_iter=1000)
-        classifier.fit(features[train], design.labels[train])
-        return classifier.decision_function(features[test])
+        classifier = LogisticRegression(class_weight="balanced", solver="liblinear")
+        classifier.fit(counts[train], design.labels[train])
+        return classifier.decision_function(counts[test])
 
     return _held_out(design, fit_and_score)
 

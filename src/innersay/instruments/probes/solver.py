@@ -166,23 +166,25 @@ def fit_small(features: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor
     """
     n = weights.sum(-1, keepdim=True)
     balanced = n / 2 * (_as_shares(weights * labels) + _as_shares(weights * (1 - labels)))
-    shares = (balanced / n.clamp(min=1))[..., None]
-    mean = (features * shares).sum(-2, keepdim=True)
-    scale = ((features - mean).square() * shares).sum(-2, keepdim=True).sqrt().clamp(min=1e-12)
-    x = torch.cat([(features - mean) / scale, torch.ones_like(features[..., :1])], -1)
+    shares = (balanced / n.clamp(min=1))[..., None, :]
+    by_feature = features.mT.contiguous()  # with the rows last, the sums over them are several times faster
+    mean = (by_feature * shares).sum(-1, keepdim=True)
+    scale = ((by_feature - mean).square() * shares).sum(-1, keepdim=True).sqrt().clamp(min=1e-12)
+    x = torch.cat([(by_feature - mean) / scale, torch.ones_like(by_feature[..., :1, :])], -2)
 
-    ridge = SMALL_FIT_RIDGE * torch.eye(x.shape[-1]).to(x)
-    coefficients = torch.zeros_like(x[..., :1, :]).mT
+    ridge = SMALL_FIT_RIDGE * torch.eye(x.shape[-2]).to(x)
+    coefficients = torch.zeros_like(x[..., 0])
     for _ in range(SMALL_FIT_STEPS):
-        p = (x @ coefficients)[..., 0].sigmoid()
-        gradient = x.mT @ (balanced * (p - labels))[..., None] + SMALL_FIT_RIDGE * coefficients
-        hessian = x.mT @ (x * (balanced * p * (1 - p))[..., None]) + ridge
-        step = torch.linalg.solve(hessian, gradient)
+        p = (x * coefficients[..., None]).sum(-2).sigmoid()
+        gradient = (x * (balanced * (p - labels))[..., None, :]).sum(-1) + SMALL_FIT_RIDGE * coefficients
+        weighted = x * (balanced * p * (1 - p))[..., None, :]
+        hessian = (weighted[..., None, :] * x[..., None, :, :]).sum(-1) + ridge
+        step = torch.linalg.solve(hessian, gradient[..., None])[..., 0]
         coefficients = coefficients - step
         if step.abs().max() < 1e-3:  # the next would be its square
             break
-    slopes = coefficients[..., :-1, 0] / scale[..., 0, :]
-    offsets = coefficients[..., -1, 0] - (slopes * mean[..., 0, :]).sum(-1)
+    slopes = coefficients[..., :-1] / scale[..., 0]
+    offsets = coefficients[..., -1] - (slopes * mean[..., 0]).sum(-1)
     return slopes, offsets
 
 

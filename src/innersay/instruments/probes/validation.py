@@ -216,9 +216,12 @@ def _select(candidates: list[_Candidate], number: int, split: _Split, layers: tu
         winners = among[inner_auroc[among].argmax(0)]
         return _held_out_log_odds(scores, winners, split.design, split.labelings, split.masks)
 
-    layer_of = np.array([candidate.layer for candidate in candidates])
-    by_layer = [held_out(np.flatnonzero(layer_of == layer)) for layer in layers]
-    return _Selection(held_out(np.arange(len(candidates))), np.stack(by_layer), outer_auroc[:, :, 0].sum(1))
+    place_of_layer = np.array([layers.index(candidate.layer) for candidate in candidates])
+    by_layer = np.stack([held_out(np.flatnonzero(place_of_layer == place)) for place in range(len(layers))])
+    # The best candidate of all is the best of its own layer, so its scores are among those.
+    best_layer = place_of_layer[inner_auroc.argmax(0)]  # outer folds x labelings
+    overall = np.take_along_axis(by_layer, best_layer[None, split.design.folds], 0)[0]
+    return _Selection(overall, by_layer, outer_auroc[:, :, 0].sum(1))
 
 
 def _fold_aurocs(scores: np.ndarray, design: Design, labelings: np.ndarray) -> np.ndarray:
