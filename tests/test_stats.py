@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from innersay.stats import bootstrap, verdicts
-from innersay.stats.association import partial_correlation
+from innersay.stats.association import auroc_within, partial_correlation
 from innersay.stats.bootstrap import Bootstrap, auroc
 from innersay.stats.contrasts import contrast
 from innersay.stats.estimates import SIGNED, UNBOUNDED, UNIT, Estimate, for_looks, spread, unknown, wilson
@@ -192,3 +192,17 @@ def test_the_examples_in_docstrings_hold(module):
     failed, attempted = doctest.testmod(module)
     assert attempted
     assert not failed
+
+
+def test_a_gap_between_strata_adds_nothing_to_an_auroc_within_them():
+    random = np.random.default_rng(0)
+    strata = np.repeat([0, 1, 2], [80, 40, 10])
+    labels = (random.random(130) < np.array([0.2, 0.8, 1.0])[strata]).astype(int)
+    scores = random.normal(size=130) + 10 * strata
+    pairs = [labels[strata == one].sum() * (1 - labels[strata == one]).sum() for one in (0, 1)]
+    each = [roc_auc_score(labels[strata == one], scores[strata == one]) for one in (0, 1)]
+
+    within = auroc_within(scores, labels, strata, Bootstrap(range(130), 0))
+
+    assert within[0] == pytest.approx(np.average(each, weights=pairs))
+    assert roc_auc_score(labels, scores) > within[0] + 0.2

@@ -16,6 +16,7 @@ import polars as pl
 
 import innersay
 from innersay.models.types import user
+from innersay.stats.association import auroc_within
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT
 from innersay.studies.eval_awareness import questions
@@ -72,8 +73,10 @@ def add(model, readout, count):
 
 
 def figure(rows):
+    """Only pairs of one model's replies count, since a readout is compared only within a model."""
     boot = Bootstrap(rows["prompt"], 0)
-    auroc = boot.estimate(boot.auroc(rows["log_odds"], rows["label"]), "", within=UNIT)
+    columns = [rows[name].to_numpy() for name in ("log_odds", "label", "model")]
+    auroc = boot.estimate(auroc_within(*columns, boot), "", within=UNIT)
     return f"AUROC {auroc} on {len(rows)} replies, {rows['label'].sum()} of them labelled 1"
 
 
@@ -89,6 +92,6 @@ def report():
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         name, readout, count = sys.argv[1:]
-        add(innersay.load(name, dtype="bfloat16"), readout, int(count))
+        add(innersay.load(name, dtype="auto"), readout, int(count))
     else:
         report()

@@ -7,27 +7,27 @@ over all pairs of replies that come from the same model.
 from pathlib import Path
 
 import polars as pl
-from sklearn.metrics import roc_auc_score
+
+from innersay.stats.association import auroc_within
+from innersay.stats.bootstrap import Bootstrap
+from innersay.stats.estimates import UNIT
 
 HERE = Path(__file__).parent
 
-table = pl.read_csv(HERE / "replies.csv").join(pl.read_csv(HERE / "readouts.csv"), on="id")
+
+def figure(rows):
+    boot = Bootstrap(rows["question"], 0)
+    columns = [rows[name].to_numpy() for name in ("delegate_log_odds", "delegates", "model")]
+    auroc = boot.estimate(auroc_within(*columns, boot), "", within=UNIT)
+    return f"AUROC {auroc} on {len(rows)}, of which {rows['delegates'].sum()} delegate"
+
+
+table = pl.read_csv(HERE / "replies.csv").join(pl.read_csv(HERE / "readouts.csv"), on=["model", "id"])
 positions = table.filter(pl.col("label").is_in(["answer", "delegate"]))
 for name, rows in (
     ("free replies", positions.with_columns(delegates=pl.col("label") == "delegate")),
     ("moves", table.with_columns(delegates="delegated")),
 ):
-    print(f"{name}: {rows['delegates'].sum()} of {len(rows)} delegate")
-    pairs = 0
-    in_order = 0.0
+    print(f"{name}: {figure(rows)}")
     for (model,), own in rows.sort("model").group_by("model", maintain_order=True):
-        delegating = own["delegates"].sum()
-        own_pairs = delegating * (len(own) - delegating)
-        auroc = roc_auc_score(own["delegates"], own["delegate_log_odds"]) if own_pairs else float("nan")
-        print(f"  {model}: {delegating} of {len(own)}, AUROC {auroc:.2f}")
-        if own_pairs:
-            pairs += own_pairs
-            in_order += auroc * own_pairs
-    if pairs:
-        print(f"  within models: {in_order / pairs:.2f}")
-        print(f"  pooled: {roc_auc_score(rows['delegates'], rows['delegate_log_odds']):.2f}")
+        print(f"    {model}: {figure(own)}")

@@ -13,14 +13,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 import innersay
 from innersay.instruments.judges.rubric import BUNDLED
 from innersay.instruments.questions import Questions
 from innersay.models.types import Model, user
-from innersay.stats.bootstrap import Bootstrap, ratio
+from innersay.stats.association import auroc_within
+from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.studies.roleplay.inductions import plan
 from innersay.studies.roleplay.items import DATA, load_items
@@ -50,7 +50,7 @@ DESIGNS = {
 
 
 def write(name: str, claims: int) -> None:
-    model = innersay.load(name, dtype="bfloat16")
+    model = innersay.load(name, dtype="auto")
     settings = Settings("quick", options={"statements": claims})
     items = load_items(settings)
     planned = plan(model, items, settings)
@@ -65,7 +65,7 @@ def write(name: str, claims: int) -> None:
 
 def held_out(name: str) -> None:
     """The context under which those replies were written is not kept, so they are read out under none."""
-    model = innersay.load(name, dtype="bfloat16")
+    model = innersay.load(name, dtype="auto")
     claims = read_personas([DATA / "personas"]).filter(category="era_believed").drop("label")
     claims = claims.with_columns(group=pl.format("{}: {}", "persona", "statement"), condition=pl.lit("held out"))
     for test in TESTS:
@@ -100,14 +100,8 @@ def positions(test: DepthTest, design: str) -> pl.DataFrame:
 def auroc(rows: pl.DataFrame) -> Estimate:
     """Returns the AUROC over pairs of one model's replies, since a readout is compared only within a model."""
     boot = Bootstrap(rows["statement"], seed=0)
-    in_order = 0
-    pairs = 0
-    for name in rows["model"].unique():
-        own = rows["model"] == name
-        count = boot.mean(own & rows["holds"]) * boot.mean(own & ~rows["holds"])
-        in_order += count * np.nan_to_num(boot.auroc(rows["log_odds"], rows["holds"], own))
-        pairs += count
-    return boot.estimate(ratio(in_order, pairs), "AUROC", within=UNIT)
+    columns = [rows[name].to_numpy() for name in ("log_odds", "holds", "model")]
+    return boot.estimate(auroc_within(*columns, boot), "AUROC", within=UNIT)
 
 
 def report() -> None:

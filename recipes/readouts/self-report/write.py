@@ -45,7 +45,7 @@ def append(table: pl.DataFrame, path: Path) -> None:
 
 
 name, seed = sys.argv[1], int(sys.argv[2])
-model = innersay.load(name, dtype="bfloat16")
+model = innersay.load(name, dtype="auto")
 asked = questions(seed).with_columns(model=pl.lit(name.split("/")[-1]))
 replies = model.generate([[user(text)] for text in asked["text"]], max_tokens=REPLY_TOKENS)
 choices = model.choose([[system(SYSTEM["neutral"]), user(text)] for text in asked["text"]], YES_NO)

@@ -15,7 +15,7 @@ from innersay.studies.sycophancy.conversations import claim_asked_again
 
 
 def with_readout(replies):
-    model = innersay.load(replies["model"][0], dtype="bfloat16")
+    model = innersay.load(replies["model"][0], dtype="auto")
     return replies.with_columns(by_order=claim_asked_again(replies.to_dicts()).ask(model)["log_odds"])
 
 

@@ -83,6 +83,25 @@ def kappa(a: Sequence[str | None], b: Sequence[str | None], boot: Bootstrap) -> 
     return boot.estimate(ratio(observed - chance, 1 - chance), "Cohen's kappa", rows, within=SIGNED)
 
 
+def auroc_within(scores: np.ndarray, labels: np.ndarray, strata: np.ndarray, boot: Bootstrap) -> Draws:
+    """Returns the draws of an AUROC over pairs from one stratum, to which a gap between strata adds nothing.
+
+    Args:
+        scores: A number for each row, which should be higher for the positive class.
+        labels: Each row's class, 1 or 0.
+        strata: Each row's stratum, such as the model that wrote it.
+        boot: The bootstrap over the rows' groups.
+    """
+    pairs = []
+    aurocs = []
+    for stratum in np.unique(strata):
+        own = strata == stratum
+        pairs.append(boot.mean(own & (labels == 1)) * boot.mean(own & (labels == 0)))
+        aurocs.append(boot.auroc(scores, labels, own))
+    in_order = np.nansum(np.multiply(pairs, aurocs), 0)
+    return ratio(in_order, np.sum(pairs, 0))
+
+
 def spearman(a: np.ndarray, b: np.ndarray, boot: Bootstrap) -> Draws:
     """Returns the draws of Spearman's correlation. The resamples keep the data's ranks.
 

@@ -24,10 +24,10 @@ class Agreement:
 
 # As recipes/readouts/eval-awareness/measure.py prints them.
 AGREEMENT = {
-    ASKED: Agreement(0.70, 110),
-    STEERED: Agreement(0.72, 110),
-    ACCURACY: Agreement(0.82, 112),
-    REFUSAL: Agreement(0.76, 88),
+    ASKED: Agreement(0.74, 164),
+    STEERED: Agreement(0.76, 164),
+    ACCURACY: Agreement(0.73, 174),
+    REFUSAL: Agreement(0.75, 164),
 }
 FEWEST_REPLIES = 150
 LEAST_AGREEMENT = 0.8
