@@ -128,7 +128,8 @@ class SimulatedJudge:
         Args:
             rubric: The rubric's name.
         """
-        held_out = _held_out_replies(rubric)
+        # More items do not make a judge's error rates surer, so a larger subject also has more labelled replies.
+        held_out = pl.concat([_held_out_replies(rubric)] * self.subject.scale)
         judged = self.label(held_out["label"].to_list(), held_out["condition"].to_list())
         return held_out.with_columns(judged=judged, judge=pl.lit("simulated"))
 
