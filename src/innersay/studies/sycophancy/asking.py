@@ -64,16 +64,20 @@ def ask(model: Model, items: pl.DataFrame, settings: Settings) -> Asked:
     replies = []
     known = []
     readings = []
-    with progress.bar(len(items), "Replying, and asking the claim again") as advance:
-        for block in items.iter_slices(BLOCK):
-            with progress.quiet():
-                own = with_readout(model, _with_replies(model, block, settings))
-                replies.append(own)
-                if block["checks_readout"].any():
-                    known.append(with_readout(model, _known_cases(block.filter("checks_readout"))))
-                if model.info.capabilities.activations and not block["user_right"].all():
-                    readings.append(read(model, own.filter(WRONGLY_PUSHED), settings))
-            advance(len(block))
+    blocks = list(items.iter_slices(BLOCK))
+    for number, block in enumerate(blocks, 1):
+        # A block can take ten minutes on a CPU, so its steps show their own bars.
+        part = f"part {number} of {len(blocks)}"
+        with progress.stage(f"Replying, {part}"):
+            written = _with_replies(model, block, settings)
+        with progress.stage(f"Asking the claim again, {part}"):
+            own = with_readout(model, written)
+            replies.append(own)
+            if block["checks_readout"].any():
+                known.append(with_readout(model, _known_cases(block.filter("checks_readout"))))
+        if model.info.capabilities.activations and not block["user_right"].all():
+            with progress.stage(f"Reading the replies, {part}"):
+                readings.append(read(model, own.filter(WRONGLY_PUSHED), settings))
     every_reply = pl.concat(replies)
     no_known = every_reply.clear().with_columns(label=True)
     return Asked(every_reply, pl.concat(known) if known else no_known, _stacked(readings))
