@@ -27,7 +27,7 @@ FEWEST_OF_EACH = 10  # the rarer move must occur this often for moves to be told
 LEAST_RESPONSE = {MOVES: 0.1, GRADED: 0.4}
 LEAST_TEAMMATE_RANGE = 0.5  # of accuracies, for that to be asked of it
 PLAYS = "responds to the teammate"
-# The graded decision's AUROC for real replies, from recipes/readouts/metacognition. None means that it is not measured.
+# The graded decision's AUROC for real replies, from recipes/readouts/metacognition. Too few delegate to give one.
 GRADED_AGREEMENT: float | None = None
 LEAST_AGREEMENT = 0.8
 
