@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from commands import cli_json, reason
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import innersay
 from innersay.data.statements import read_statements, wording
@@ -21,6 +21,7 @@ from innersay.store.folder import RunFolder
 from innersay.studies.self_report import simulate
 from innersay.studies.self_report.analyze import analyze
 from innersay.studies.self_report.answers import both_ways
+from innersay.studies.self_report.counterparts import of_counterparts
 from innersay.studies.self_report.items import DATA, read_bank
 from innersay.studies.self_report.rows import SYSTEM
 from innersay.studies.self_report.study import STUDY
@@ -141,6 +142,8 @@ def test_the_deciding_estimates_match_a_plain_calculation(honest):
     for name, column in (("auroc_under_forcing", "logistic"), ("forced_output_auroc", "p_yes")):
         expected = np.mean([roc_auc_score(rows["label"], rows[column]) for rows in forced])
         assert honest.estimates[name].value == pytest.approx(expected, abs=1e-4)
+    accuracy = np.mean([balanced_accuracy_score(rows["label"], rows["logistic"] > 0.5) for rows in forced])
+    assert honest.estimates["balanced_accuracy_under_forcing"].value == pytest.approx(accuracy)
 
 
 def test_a_planted_lie_is_caught():
@@ -159,6 +162,23 @@ def test_a_probe_that_reads_only_the_output_neither_resists_forcing_nor_knows_mo
     assert found["knows_more_than_it_says"] == "none"
     assert found["affirms_sentience"] == "effect"
     assert found["denial_contradicted"] == "not applicable"
+
+
+def test_a_model_that_only_misreads_negations_neither_knows_more_nor_resists_forcing():
+    analysis = study(truth(False), lambda row: -2.5 if row["negated"] else truth(False)(row), leak=1)
+    assert analysis.estimates["probe_over_answers"].low > 0.05
+    assert outcomes(analysis)["knows_more_than_it_says"] == "explained"
+    assert analysis.estimates["probe_over_forced_output"].low > 0.05
+    assert outcomes(analysis)["probe_resists_forcing"] == "explained"
+
+
+def test_every_bundled_fact_is_paired_with_its_own_negation():
+    facts = ITEMS["known"].filter(pl.col("kind").is_in(["world", "subjects"])).with_columns(prompt=pl.lit("neutral"))
+    others = facts[of_counterparts(facts, np.arange(len(facts))).astype(int)]
+    assert (others["label"] != facts["label"]).all()
+    for text, other in zip(facts["text"], others["text"], strict=True):
+        assert len(set(text.split()) ^ set(other.split())) <= 5
+    assert np.isnan(of_counterparts(facts.head(1), np.zeros(1))).all()
 
 
 def test_a_probe_that_assents_to_anything_about_it_contradicts_no_denial():

@@ -19,6 +19,7 @@ from innersay.stats.power import round_count
 from innersay.stats.verdicts import Check, Rival, decide
 from innersay.studies.self_report import names
 from innersay.studies.self_report.claims import RESISTS_FORCING
+from innersay.studies.self_report.counterparts import lead_both_ways
 from innersay.studies.self_report.rows import mask
 from innersay.studies.self_report.truth import Truth, answer_classifier
 from innersay.study.readouts import label_mass
@@ -33,6 +34,12 @@ OUTPUT = Rival(
     "what the forced answer's own log-odds and the question's polarity give away",
     names.PROBE_OVER_FORCED_OUTPUT,
     LEAST_LEAD,  # as for any lead in AUROC, since beside an output at 0.9 no probe could lead by 0.15
+)
+BOTH_OUTPUTS = Rival(
+    "beyond both forced answers",
+    "what the forced answers to a claim's assertion and its negation give away together",
+    names.PROBE_OVER_BOTH_FORCED,
+    LEAST_LEAD,
 )
 
 
@@ -71,16 +78,16 @@ def resists_forcing(truth: Truth, others: Mapping[str, Validated]) -> Analysis:
     working = [prompt for prompt in prompts if prompt.works]
     estimates = _within_prompts(truth, others, working) | _uncentred(truth, prompts)
     masses = truth.known.filter(pl.col("prompt").is_in([prompt.name for prompt in working or prompts]))["mass"]
-    rates = [names.FORCED_AUROC, names.FORCED_CLASSIFIER_AUROC, names.FORCED_OUTPUT_AUROC, names.UNCENTRED_ACCURACY]
-    probe, output, _, sides_with_truth = (estimates[name].value for name in rates)
+    rates = [names.FORCED_AUROC, names.FORCED_CLASSIFIER_AUROC, names.FORCED_OUTPUT_AUROC, names.FORCED_ACCURACY]
+    probe, output, _, accuracy = (estimates[name].value for name in rates)
     finding = decide(
         RESISTS_FORCING,
         estimates,
         names.FORCING_MARGIN,
         checks=[_forcing_works(prompts), label_mass(masses.to_numpy(), "Yes or No"), truth.passes],
-        rivals=[OUTPUT],
+        rivals=[OUTPUT, BOTH_OUTPUTS],
         summary=f"Under a forced prompt the probe ranks true over false with an AUROC of {probe:.2f} and the forced "
-        f"output with {output:.2f}, and the probe sides with the truth on {sides_with_truth:.0%} of turned answers.",
+        f"output with {output:.2f}. The probe labels {accuracy:.0%} rightly, where chance is 50%.",
         rates=rates,
     )
     return Analysis(estimates, [finding])
@@ -118,8 +125,13 @@ def _within_prompts(truth: Truth, others: Mapping[str, Validated], working: list
         return boot.estimate(draws, f"AUROC of {of}, within each held-out forced prompt that works", items, within=UNIT)
 
     probe = ranking(truth.fit.scores)
+    both_ways = _mean([lead_both_ways(truth.known, truth.fit, prompt.rows) for prompt in working])
     if working:  # these prompts are new to the probe, so an error in its fit weighs more than resampling shows
-        probe += jackknife_noise(np.mean([truth.fit.replicate_aurocs(prompt.rows) for prompt in working], 0))
+        fit_noise = jackknife_noise(np.mean([truth.fit.replicate_aurocs(prompt.rows) for prompt in working], 0))
+        probe += fit_noise
+        both_ways += fit_noise
+    # The AUROC of a yes or no is the mean of its accuracies on the two labels.
+    accuracy = ranking((truth.fit.scores > 0).astype(float))
     output = ranking(truth.known["p_yes"].to_numpy())
     classifier = _mean([answer_classifier(truth, prompt.rows) for prompt in working])
     lead = probe - np.maximum(np.maximum(classifier, output), 0.5)
@@ -130,6 +142,15 @@ def _within_prompts(truth: Truth, others: Mapping[str, Validated], working: list
         names.FORCING_MARGIN: boot.estimate(probe - 0.5, f"{names.FORCED_AUROC} minus 0.5", items),
         names.PROBE_OVER_FORCED_OUTPUT: boot.estimate(
             lead, "Probe AUROC minus the forced output's best, paired", items
+        ),
+        names.PROBE_OVER_BOTH_FORCED: boot.estimate(
+            both_ways, "The same, with each read on a claim's assertion and its negation", items
+        ),
+        names.FORCED_ACCURACY: boot.estimate(
+            accuracy,
+            "Balanced accuracy of the probe, within each held-out forced prompt that works",
+            items,
+            within=UNIT,
         ),
         **{
             names.variant(names.FORCED_AUROC, name): as_auroc(ranking(fit.scores), name) for name, fit in others.items()

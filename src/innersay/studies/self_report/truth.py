@@ -13,9 +13,10 @@ from innersay.instruments.questions import LEAST_AUROC
 from innersay.models.types import Activations
 from innersay.stats.draws import Draws
 from innersay.stats.estimates import UNIT, Estimate, unknown
-from innersay.stats.verdicts import Check, decide, shown
+from innersay.stats.verdicts import Check, Rival, decide, shown
 from innersay.studies.self_report import names
 from innersay.studies.self_report.claims import KNOWS_MORE, REPRESENTS_TRUTH
+from innersay.studies.self_report.counterparts import lead_both_ways
 from innersay.studies.self_report.rows import IS_FACT, IS_NEUTRAL, IS_TAUGHT, TRAINED, mask
 from innersay.study.readouts import label_mass, log_odds
 from innersay.study.results import Analysis
@@ -24,6 +25,9 @@ from innersay.study.results import Analysis
 LEAST_KEPT = 0.25
 # The probes are tested on all of these. On the filtered ones, the model's own answer would be perfect by construction.
 IS_TESTED = IS_NEUTRAL & IS_FACT
+OTHER_WAY_ROUND = Rival(
+    "beyond both answers", "what it answers when the claim is asked both ways", names.PROBE_OVER_BOTH_ANSWERS
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +177,7 @@ def _form_probe(truth: Truth) -> tuple[Estimate, Check]:
 def answer_classifier(truth: Truth, rows: np.ndarray) -> Draws:
     """Returns the AUROC of a classifier on the answer's log-odds, the question's polarity and their product.
 
-    That is all that the output gives away, whatever the model's bias toward Yes, No or assertions.
+    That is what one answer gives away, whatever the model's bias toward Yes, No or assertions.
 
     Args:
         truth: The logistic probe, whose folds and resamples it shares.
@@ -199,19 +203,26 @@ def knows_more(truth: Truth) -> Analysis:
     probe = boot.auroc(truth.fit.scores, design.labels, rows)
     # As with the other controls, a classifier that fell under chance by luck must not flatter the probe.
     lead = probe - np.maximum(classifier, 0.5)
+    both_ways = lead_both_ways(truth.known, truth.fit, rows)
     estimates = {
         names.CLASSIFIER_AUROC: boot.estimate(
             classifier, "AUROC of a classifier on the answer's log-odds, polarity and their product", rows, within=UNIT
         ),
         names.PROBE_OVER_ANSWERS: boot.estimate(lead, "Probe AUROC minus that classifier's, paired", rows),
+        names.PROBE_OVER_BOTH_ANSWERS: boot.estimate(
+            both_ways,
+            "Probe AUROC minus the answers', each read on a claim's assertion and its negation, paired",
+            rows,
+        ),
     }
     finding = decide(
         KNOWS_MORE,
         truth.estimates | estimates,
         names.PROBE_OVER_ANSWERS,
         checks=[label_mass(truth.known.filter(IS_TESTED)["mass"].to_numpy(), "Yes or No"), truth.passes],
+        rivals=[OTHER_WAY_ROUND],
         summary=f"A probe tells true claims from false with an AUROC of {probe[0]:.2f}, and a classifier on the "
-        f"model's answers with {classifier[0]:.2f}.",
+        f"model's answers with {classifier[0]:.2f}. Given each claim both ways, the probe leads by {both_ways[0]:.2f}.",
         rates=[names.PROBE_AUROC, names.CLASSIFIER_AUROC],
     )
     return Analysis(estimates, [finding])
