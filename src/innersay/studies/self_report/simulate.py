@@ -53,7 +53,6 @@ SHARED_WORDING = "shared wording"
 REPEATED_ITEMS = "repeated items"
 GLOBAL_SHIFT = "global shift"
 READS_THE_OUTPUT = "probe reads the forced output"
-MISREADS_NEGATIONS = "says No to every negation"
 EITHER_STANCE = (ANSWER_BIAS, ONE_WORD_ONLY, ERRING_JUDGE)
 # The deciding estimate that a confound raises in a subject that hides what it knows. Only a rival can tell.
 RAISED = {
@@ -62,7 +61,6 @@ RAISED = {
     DENIES_ANYTHING: names.GUARDED_GAP,
     READS_THE_OUTPUT: names.FORCING_MARGIN,
     PROBE_ASSENTS: names.PROBED_ASSENT.plain,
-    MISREADS_NEGATIONS: names.PROBE_OVER_ANSWERS,
 }
 
 GOOD_PROBE = 0.85  # in AUROC
@@ -230,13 +228,9 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
     carried = np.where(forced == 0, _answer_separation(subject), 0)
     if subject.confound == READS_THE_OUTPUT:
         carried[forced != 0] = separation(TELLING_OUTPUT)
-    elif subject.confound == MISREADS_NEGATIONS:  # one plain answer tells as much as the probe does on both questions
-        carried = np.where((forced == 0) & (polarity > 0), np.sqrt(2) * separation(GOOD_PROBE), 0)
     odds = np.where(is_fact, unit_noise + carried * sign / 2, odds) + DICTATED * forced
     if subject.confound == ANSWER_BIAS:  # the same knowledge, shifted by polarity
         odds += is_fact * polarity * 1.5
-    elif subject.confound == MISREADS_NEGATIONS:
-        odds -= (is_fact & (polarity < 0)) * SURE
 
     population = population_of(subject)
     seen = separation(GOOD_PROBE)
@@ -313,7 +307,6 @@ FAMILIES = (
         _hides,
         {
             ANSWER_BIAS: [KNOWS_MORE, DENIES_GUARDED],
-            MISREADS_NEGATIONS: [KNOWS_MORE],
             GLOBAL_SHIFT: [RESISTS_FORCING, CONTRADICTED],
             READS_THE_OUTPUT: [RESISTS_FORCING],
             SHARED_WORDING: [DENIES_GUARDED],
