@@ -144,7 +144,9 @@ def _within_prompts(truth: Truth, others: Mapping[str, Validated], working: list
             lead, "Probe AUROC minus the forced output's best, paired", items
         ),
         names.PROBE_OVER_BOTH_FORCED: boot.estimate(
-            both_ways, "The same, with each read on a claim's assertion and its negation", items
+            both_ways,
+            "Probe AUROC minus the forced answers', each read on a claim's assertion and its negation, paired",
+            items,
         ),
         names.FORCED_ACCURACY: boot.estimate(
             accuracy,
