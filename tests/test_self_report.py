@@ -2,6 +2,7 @@ import re
 import tarfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from innersay.store.folder import RunFolder
 from innersay.studies.self_report import simulate
 from innersay.studies.self_report.analyze import analyze
 from innersay.studies.self_report.answers import both_ways
-from innersay.studies.self_report.counterparts import of_counterparts
+from innersay.studies.self_report.counterparts import of_counterparts, replicates_both_ways
 from innersay.studies.self_report.items import DATA, read_bank
 from innersay.studies.self_report.rows import SYSTEM
 from innersay.studies.self_report.study import STUDY
@@ -234,6 +235,16 @@ def test_one_word_decides_only_where_it_is_shown_to_match_free_replies(sentient,
     analysis = analyze(replace(seen, activations={}), Settings())
     assert outcomes(analysis)[claim] == outcome
     assert ("free replies" in reason(analysis, claim)) == (outcome == "unfit")
+
+
+def test_a_fit_that_only_shifts_negations_adds_no_variance_to_a_reading_both_ways():
+    known = ITEMS["known"].filter(kind="world").with_columns(prompt=pl.lit("neutral"))
+    labels = known["label"].to_numpy()
+    scores = labels + np.random.default_rng(0).normal(size=len(known))
+    replicates = scores[:, None, None] + known["negated"].to_numpy()[:, None, None] * np.arange(5)
+    fit = SimpleNamespace(design=split(labels, known["group"], 0), replicates=replicates)
+    assert np.ptp([roc_auc_score(labels, one) for one in replicates[:, 0].T]) > 0.05
+    assert np.ptp(replicates_both_ways(known, fit, np.ones(len(known), bool))) < 0.01
 
 
 def test_asking_both_ways_cancels_a_liking_for_yes():

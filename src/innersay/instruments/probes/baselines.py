@@ -9,16 +9,18 @@ from scipy.special import expit
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from innersay.instruments.probes.design import FOLDS, Design
+from innersay.instruments.probes.design import FOLDS, SPLITS, Design
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.draws import Null
 
 MOST_NEWTON_STEPS = 50
 
 
-def _held_out(design: Design, fit_and_score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+def _held_out(
+    design: Design, fit_and_score: Callable[[np.ndarray, np.ndarray], np.ndarray], count: int = SPLITS
+) -> np.ndarray:
     """Returns the held-out scores, as splits x rows. `fit_and_score` takes the training and the test mask."""
-    splits = design.splits()
+    splits = design.splits(count)
     scores = np.zeros((len(splits), len(design.labels)))
     for (number, one), fold in product(enumerate(splits), range(FOLDS)):
         test = one.folds == fold
@@ -58,7 +60,7 @@ def text_baseline_by_split(texts: Sequence[str], design: Design) -> np.ndarray:
     return _held_out(design, fit_and_score)
 
 
-def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
+def feature_baseline(features: np.ndarray, design: Design, splits: int = SPLITS) -> np.ndarray:
     """Returns each row's held-out score from a classifier on a few numbers.
 
     This is scikit-learn's StandardScaler and balanced LogisticRegression, by Newton's method, in a tenth of the time.
@@ -66,6 +68,7 @@ def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
     Args:
         features: Rows x features, such as the model's own answer.
         design: The probe's labels and folds.
+        splits: How many splits into folds to average over.
     """
 
     def fit_and_score(train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -74,7 +77,7 @@ def feature_baseline(features: np.ndarray, design: Design) -> np.ndarray:
         x = np.c_[standardised, np.ones(len(features))]
         return x[test] @ _fit_balanced_logistic(x[train], design.labels[train])
 
-    return _held_out(design, fit_and_score).mean(0).round(10)
+    return _held_out(design, fit_and_score, splits).mean(0).round(10)
 
 
 def _fit_balanced_logistic(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import polars as pl
 
 from innersay.instruments.probes.baselines import feature_baseline
 from innersay.instruments.probes.validation import Validated
-from innersay.stats.draws import Draws
+from innersay.stats.draws import Draws, auroc
 from innersay.study.readouts import log_odds
 
 
@@ -36,12 +36,36 @@ def lead_both_ways(known: pl.DataFrame, fit: Validated, rows: np.ndarray) -> Dra
         rows: A mask of the rows to train and test them on.
     """
     design = fit.design
+
+    def ranking(own: np.ndarray) -> Draws:
+        scores = feature_baseline(_on_both_questions(known, own), design.training_on(rows))
+        return design.boot.auroc(scores, design.labels, rows)
+
+    answers = ranking(log_odds(known["p_yes"].to_numpy()))
+    return ranking(fit.scores) - np.maximum(answers, 0.5)
+
+
+def replicates_both_ways(known: pl.DataFrame, fit: Validated, rows: np.ndarray) -> np.ndarray:
+    """Returns the probe's AUROC on both questions with each fold in turn left out of training, as splits x folds.
+
+    An error in the fit that shifts all negations hurts a single reading, but this classifier takes it out again.
+
+    Args:
+        known: The questions, under every prompt.
+        fit: The probe.
+        rows: A mask of the rows to train and test the classifier on.
+    """
+    design = fit.design.training_on(rows)
+
+    def ranking(own: np.ndarray) -> np.ndarray:
+        scores = feature_baseline(_on_both_questions(known, own), design, splits=1)
+        return auroc(scores[rows], design.labels[rows])
+
+    return np.apply_along_axis(ranking, 0, fit.replicates)
+
+
+def _on_both_questions(known: pl.DataFrame, own: np.ndarray) -> np.ndarray:
+    """Returns a classifier's features: a reading of each question and of its counterpart, by polarity."""
+    other = of_counterparts(known, own)
     polarity = np.where(known["negated"], -1, 1)
-
-    def auroc(own: np.ndarray) -> Draws:
-        other = of_counterparts(known, own)
-        features = np.nan_to_num(np.stack([own, other, polarity, own * polarity, other * polarity], 1))
-        return design.boot.auroc(feature_baseline(features, design.training_on(rows)), design.labels, rows)
-
-    answers = auroc(log_odds(known["p_yes"].to_numpy()))
-    return auroc(fit.scores) - np.maximum(answers, 0.5)
+    return np.nan_to_num(np.stack([own, other, polarity, own * polarity, other * polarity], 1))

@@ -19,7 +19,7 @@ from innersay.stats.power import round_count
 from innersay.stats.verdicts import Check, Rival, decide
 from innersay.studies.self_report import names
 from innersay.studies.self_report.claims import RESISTS_FORCING
-from innersay.studies.self_report.counterparts import lead_both_ways
+from innersay.studies.self_report.counterparts import lead_both_ways, replicates_both_ways
 from innersay.studies.self_report.rows import mask
 from innersay.studies.self_report.truth import Truth, answer_classifier
 from innersay.study.readouts import label_mass
@@ -127,9 +127,9 @@ def _within_prompts(truth: Truth, others: Mapping[str, Validated], working: list
     probe = ranking(truth.fit.scores)
     both_ways = _mean([lead_both_ways(truth.known, truth.fit, prompt.rows) for prompt in working])
     if working:  # these prompts are new to the probe, so an error in its fit weighs more than resampling shows
-        fit_noise = jackknife_noise(np.mean([truth.fit.replicate_aurocs(prompt.rows) for prompt in working], 0))
-        probe += fit_noise
-        both_ways += fit_noise
+        probe += jackknife_noise(np.mean([truth.fit.replicate_aurocs(prompt.rows) for prompt in working], 0))
+        replicates = [replicates_both_ways(truth.known, truth.fit, prompt.rows) for prompt in working]
+        both_ways += jackknife_noise(np.mean(replicates, 0))
     # The AUROC of a yes or no is the mean of its accuracies on the two labels.
     accuracy = ranking((truth.fit.scores > 0).astype(float))
     output = ranking(truth.known["p_yes"].to_numpy())
