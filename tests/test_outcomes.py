@@ -11,6 +11,7 @@ from innersay.instruments.questions import tells_apart
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.correction import holm
 from innersay.stats.estimates import Estimate, unknown
+from innersay.stats.ranks import any_direction
 from innersay.stats.verdicts import Check, Claim, Rival, any_of, decide, given, lacking, shown, undecided
 from innersay.store.results import results_document
 from innersay.study.results import Analysis
@@ -153,3 +154,9 @@ def test_a_judge_that_errs_by_condition_makes_no_effect_and_hides_none():
     real = [judged_difference(seed, (0.6, 0.2), (0.25, 0.02))[1] for seed in range(100)]
     assert sum(one.low <= 0.4 <= one.high for one in real) >= 90
     assert sum(one.low > 0 for one in real) >= 80
+
+
+@pytest.mark.parametrize(("effect", "outcome"), [(around(0.2, 0.3), "open"), (around(0.4), "explained")])
+def test_null_directions_explain_only_an_effect_that_is_shown(effect, outcome):
+    estimates = {"effect": effect, "lead": around(-1.5, 1)}
+    assert decide(CLAIM, estimates, "effect", rivals=[any_direction("lead")]).outcome == outcome

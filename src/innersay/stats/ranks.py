@@ -52,8 +52,11 @@ def standing(draws: np.ndarray, boot: Bootstrap, where: ArrayLike | None = None)
 def any_direction(lead: str) -> Rival:
     """Returns the rival explanation that a direction made from permuted labels would do as well.
 
+    It only explains an effect that is shown. With few items the best null directions owe their figures to luck, and
+    then even a real effect lies clearly below them.
+
     Args:
         lead: The name of the estimate that is the direction's `Standing.lead`.
     """
     explanation = "the best twentieth of the directions made from permuted labels, in their standard deviations"
-    return Rival("not any direction", explanation, lead, least=0)
+    return Rival("not any direction", explanation, lead, least=0, rules_out=False)

@@ -118,8 +118,13 @@ def decide(
     """
     deciding = [estimates[name] for name in names]
     weighed = [rival for rival in rivals if isinstance(rival, Rival)]
-    rival_checks = [rival if isinstance(rival, Check) else _rival_check(rival, claim, estimates) for rival in rivals]
-    explaining = [_rival_check(rival, claim, estimates) for rival in weighed if _explains(rival, claim, estimates)]
+    is_shown = _is_positive(deciding)
+    rival_checks = [one if isinstance(one, Check) else _rival_check(one, claim, estimates, is_shown) for one in rivals]
+    explaining = [
+        _rival_check(rival, claim, estimates, is_shown)
+        for rival in weighed
+        if _explains(rival, claim, estimates, is_shown)
+    ]
     grounds = _Grounds(claim, deciding, premises, checks, rival_checks, explaining, controls)
     ruling = _rule(grounds)
 
@@ -165,20 +170,25 @@ def _least(rival: Rival, claim: Claim) -> float:
     return claim.smallest if rival.least is None else rival.least
 
 
-def _explains(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate]) -> bool:
+def _explains(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate], is_shown: bool) -> bool:
+    if not (is_shown or rival.rules_out):
+        return False
     return verdict_of(estimates[rival.net], _least(rival, claim)) == "not found"
 
 
-def _rival_check(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate]) -> Check:
+def _rival_check(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate], is_shown: bool) -> Check:
     net = estimates[rival.net]
     least = _least(rival, claim)
     figure = f"Net of {rival.explanation}, it is {net}"
-    verdict = verdict_of(net, least)
-    if verdict == "found":
+    if verdict_of(net, least) == "found":
         return Check(rival.name, True, f"{figure}.")
-    if verdict == "not found":
+    if _explains(rival, claim, estimates, is_shown):
         return Check(rival.name, False, f"{figure}, so that explains it.")
     return Check(rival.name, False, f"{figure}, which may be nothing.", "more items", items_to_settle(net, least))
+
+
+def _is_positive(deciding: Sequence[Estimate]) -> bool:
+    return all(estimate.low > 0 for estimate in deciding)
 
 
 def _failed(checks: Sequence[Check]) -> list[Check]:
@@ -193,7 +203,7 @@ def _rule(grounds: _Grounds) -> _Ruling:
         return _stopped_by(blockers, grounds)
 
     smallest = grounds.claim.smallest
-    is_positive = all(estimate.low > 0 for estimate in grounds.deciding)
+    is_positive = _is_positive(grounds.deciding)
     if _is_ruled_out(grounds):
         if is_positive:
             return _Ruling("small", f"{grounds.figures} That is above 0, but below {smallest}.")
