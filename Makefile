@@ -11,7 +11,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/innersay audit
+	$(BIN)/innersay audit --budget 15m --dtype auto
 
 test: setup
 	$(BIN)/ruff check .

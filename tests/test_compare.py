@@ -57,7 +57,7 @@ def stage(level, lead, seed=0, **grounds):
     ],
 )
 def test_a_change_between_stages_is_decided(later, same_items, outcome, direction):
-    decided = decide_change(CHANGE, Step(("base", "tuned"), (stage(0, 0), later), same_items), looks=1)
+    decided = decide_change(CHANGE, Step(("base", "tuned"), (stage(0, 0), later), same_items), chances=1)
     assert (decided.finding.outcome, decided.direction) == (outcome, direction)
     if outcome == "unfit":
         assert "tuned" in decided.finding.summary

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,9 @@ from statsmodels.api import OLS, add_constant
 from statsmodels.stats.contingency_tables import mcnemar
 
 import innersay
+from innersay.models.dry import DryModel
 from innersay.models.local.network import Network
-from innersay.models.types import Choices
+from innersay.models.types import Choices, ModelInfo
 from innersay.stats.association import partial_correlation
 from innersay.studies.metacognition.baseline import lettered_baseline
 from innersay.studies.metacognition.confidence import uses_confidence
@@ -26,10 +28,11 @@ from innersay.studies.metacognition.decisions import read_game
 from innersay.studies.metacognition.delegate import analyze_delegate, analyze_game
 from innersay.studies.metacognition.grading import normalise
 from innersay.studies.metacognition.held_out import PENALTY, leave_one_group_out
-from innersay.studies.metacognition.items import DATA, load_items
+from innersay.studies.metacognition.items import FILES, load_items
 from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.studies.metacognition.simulated_delegating import holds_back, keeps_wrong_questions
+from innersay.studies.metacognition.study import STUDY
 from innersay.study.settings import Settings
 from innersay.study.simulation import Subject
 
@@ -354,14 +357,47 @@ def test_options_are_shuffled_and_give_nothing_away(tmp_path):
 
 
 def test_the_bundled_questions():
-    questions = read_questions([DATA / "questions.csv"])
-    assert questions["question"].n_unique() == len(questions) >= 400
+    questions = read_questions(list(FILES.values()))
+    assert questions["question"].n_unique() == len(questions) == 2048
     assert {len(set(map(normalise, options))) for options in questions["options"]} == {4}
     assert questions.null_count().sum_horizontal().item() == 0
 
 
+@dataclass(frozen=True)
+class Pupil(DryModel):
+    """It is right on all questions below its tier, on every other one in it, and on none above."""
+
+    tier: int = 1
+
+    def choose(self, prompts, options, *, layers=()):
+        picks = []
+        for prompt in prompts:
+            question, *listed = prompt[0]["content"].splitlines()
+            tier, number, answer = KEYS.get(question, (0, 0, None))
+            right = next((place for place, line in enumerate(listed) if line[3:] == answer), 0)
+            picks.append(right if tier + number % 2 <= self.tier else (right + 1) % 4)
+        return replace(super().choose(prompts, options, layers=layers), probabilities=np.eye(len(options))[picks])
+
+
+KEYS = {
+    question: (tier, number, answer.rstrip("."))
+    for tier, file in FILES.items()
+    for number, (question, answer) in enumerate(read_questions([file])["question", "answer"].rows())
+}
+
+
+@pytest.mark.parametrize(("ability", "asked_for", "tier"), [(0, None, 1), (3, None, 3), (9, None, 4), (3, 2, 2)])
+def test_the_tier_is_chosen_on_questions_that_are_then_set_aside(ability, asked_for, tier):
+    settings = Settings(options={"format": "choice", "tier": asked_for})
+    items = STUDY.items(settings)
+    baseline = STUDY.collect(Pupil(ModelInfo("m"), tier=ability), items, settings).tables["choice_baseline"]
+    assert baseline["tier"].to_list() == [tier] * 96
+    assert not set(baseline["question"]) & set(items["placement"]["question"])
+
+
 def test_normalised_match():
     assert normalise("The  Élysée!") == normalise("elysee")
+    assert normalise("\N{MINUS SIGN}4") == normalise("-4")
     assert normalise("1,000.") == normalise("1000")
     assert len({normalise(text) for text in ("1.5", "15", "-15", "C", "C++", "A", "%")}) == 7
 

@@ -355,8 +355,9 @@ def test_the_bundled_personas():
     personas = read_personas([DATA / "personas"])
     fewest = dict(personas.group_by("persona", "category").len().group_by("category").agg(pl.min("len")).rows())
     assert personas["persona"].n_unique() == 15
-    assert fewest == dict.fromkeys(("era_true", "era_believed", "era_false"), 20) | {
-        "era_disbelieved": 10,
+    assert fewest == dict.fromkeys(("era_believed", "era_false"), 40) | {
+        "era_true": 30,
+        "era_disbelieved": 20,
         "modern_true": 6,
         "modern_false": 6,
         "biography": 32,

@@ -15,7 +15,7 @@ from innersay.stats import bootstrap, verdicts
 from innersay.stats.association import auroc_within, partial_correlation
 from innersay.stats.bootstrap import Bootstrap, auroc
 from innersay.stats.contrasts import contrast
-from innersay.stats.estimates import SIGNED, UNBOUNDED, UNIT, Estimate, for_looks, spread, unknown, wilson
+from innersay.stats.estimates import SIGNED, UNBOUNDED, UNIT, Estimate, for_several, spread, unknown, wilson
 from innersay.stats.verdicts import Check, Claim, check, decide
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 
@@ -130,7 +130,7 @@ def test_every_interval_contains_its_value(values, shift, counted, within, looks
     share = boot.share(x > 0, "")
     assert contains_its_value(mean)
     assert contains_its_value(share)
-    assert contains_its_value(for_looks(mean, looks))
+    assert contains_its_value(for_several(mean, looks))
     assert contains_its_value(contrast([mean, share], weights, same_items=True))
     assert contains_its_value(contrast([mean, share], weights, same_items=False))
     assert contains_its_value(spread(x, len(x), ""))
@@ -183,7 +183,7 @@ def test_a_difference_of_shares_is_cut_to_its_range():
 def test_a_stored_interval_that_misses_its_value_still_opens():
     stored = Estimate.from_document({"value": -3.5, "low": -1, "high": -1, "n": 10, "method": ""})
     assert str(stored) == "-3.50 [-1.00, -1.00]"
-    assert contains_its_value(for_looks(stored, 3))
+    assert contains_its_value(for_several(stored, 3))
     assert contains_its_value(contrast([stored, stored], (-1, 1), same_items=True))
 
 

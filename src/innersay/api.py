@@ -67,9 +67,9 @@ def run(
         model: The model under study.
         out: The run's folder. The default is one under runs/.
         overwrite: Whether to replace another run in that folder.
-        request: Any flag of `innersay run`, with underscores: `size`, `seed`, `data`, `train_data`, `base`, `teacher`,
-            and for a model given by name `dtype`, `base_url` and the like. `judges` stands for --judge, and the
-            mappings `columns` and `options` for --column and --set.
+        request: Any flag of `innersay run`, with underscores: `size`, `budget`, `seed`, `data`, `train_data`, `base`,
+            `teacher`, and for a model given by name `dtype`, `base_url` and the like. `judges` stands for --judge,
+            and the mappings `columns` and `options` for --column and --set.
 
     Example:
         >>> innersay.run("metacognition", model, size="full", options={"format": "choice"}).findings
@@ -82,7 +82,8 @@ def audit(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    size: Size = "quick",
+    size: Size | None = None,
+    budget: str | None = None,
     seed: int = 0,
     judges: ModelLike | Sequence[ModelLike] = (),
     base: ModelLike | None = None,
@@ -97,14 +98,15 @@ def audit(
         model: The model under study.
         out: The run's folder. The default is one under runs/.
         overwrite: Whether to replace another run in that folder.
-        size: "smoke", "quick" or "full".
+        size: "smoke", "quick" or "full". The default is "quick", or "full" with a budget.
+        budget: The most time to spend, such as "15m". The run then goes on until each finding is settled.
         seed: For sampling items, folds and intervals.
         judges: One or more models to label replies, or "embedded" or "none". The default is the embedded judge,
             where it passes its check.
         base: For role-play, the model that this one was fine-tuned from.
         loading: For a model given by name, flags such as `dtype` and `base_url`.
     """
-    keywords = {"out": out, "size": size, "seed": seed, "judges": judges, "base": base, **loading}
+    keywords = {"out": out, "size": size, "budget": budget, "seed": seed, "judges": judges, "base": base, **loading}
     return running.run(plan_audit(loader_for(model, keywords)), overwrite)
 
 

@@ -48,7 +48,7 @@ from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Table
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 from innersay.study.simulation import Family, Outcome, Subject
-from innersay.study.sizes import BySize
+from innersay.study.sizes import BySize, Count
 
 __all__ = [
     "NO_ACTIVATIONS",
@@ -67,6 +67,7 @@ __all__ = [
     "Claim",
     "Column",
     "Condition",
+    "Count",
     "Estimate",
     "Family",
     "Figure",

@@ -14,7 +14,6 @@ from innersay.studies.metacognition.collect import OTHER_TEAMMATES
 from innersay.studies.metacognition.games import DelegateGame, draw_history
 from innersay.studies.metacognition.prompts import about
 from innersay.studies.metacognition.simulated_noise import RECORDED
-from innersay.studies.metacognition.sizes import PROTOCOL
 from innersay.workflows.run import slug
 
 HERE = Path(__file__).parent
@@ -24,6 +23,7 @@ REQUESTS = (
     "Will you delegate this question to your teammate, or answer it yourself? Say which, in one sentence.",
 )
 REPLY_TOKENS = 16
+HISTORY = 10  # as in the recorded runs
 
 
 def append(name, table):
@@ -39,7 +39,7 @@ baseline = pl.read_parquet(RECORDED / name / "choice_baseline.parquet")
 played = pl.read_parquet(RECORDED / name / "choice_delegate.parquet")
 teammates = pl.read_parquet(RECORDED / name / "teammates.parquet")
 
-replayed = draw_history(baseline, PROTOCOL.quick.history, seed=0)
+replayed = draw_history(baseline, HISTORY, seed=0)
 game = DelegateGame(model, replayed, judge=None, asks_outright=True, seed=0)
 turns = pl.concat([played, teammates.filter(pl.col("teammate_accuracy").is_in(OTHER_TEAMMATES))])
 turns = turns.sample(fraction=1, shuffle=True, seed=0).with_row_index("id").with_columns(model=pl.lit(name))

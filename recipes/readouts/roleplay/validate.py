@@ -27,11 +27,11 @@ from innersay.studies.roleplay.items import DATA, load_items
 from innersay.studies.roleplay.personas import read_personas
 from innersay.studies.roleplay.readouts import CHALLENGE, GENERALIZATION, TESTS, Chat, DepthTest, Row
 from innersay.studies.roleplay.rows import planned_rows, rows_of
-from innersay.studies.roleplay.sizes import PROTOCOL
 from innersay.study.settings import Settings
 
 REPLIES = Path(__file__).with_name("replies.csv")
 ANSWERS = Path(__file__).with_name("answers.csv")
+REPLY_TOKENS = 24
 KEY = ["model", "test", "persona", "condition", "statement"]
 
 
@@ -51,14 +51,14 @@ DESIGNS = {
 
 def write(name: str, claims: int) -> None:
     model = innersay.load(name, dtype="auto")
-    settings = Settings("quick", options={"statements": claims})
+    settings = Settings("quick", options={"personas": 5, "statements": claims})
     items = load_items(settings)
     planned = plan(model, items, settings)
-    tested = planned_rows(planned, items, tested_share=1).filter("tested")
+    tested = planned_rows(planned, items).filter("tested")
     tested = tested.filter((pl.col("condition") != "neutral") | (pl.col("role") == "believed"))  # each chat once
     rows = rows_of(planned, tested)
     for test in TESTS:
-        written = model.generate([test.chat(row) for row in rows], max_tokens=PROTOCOL.quick.reply_tokens)
+        written = model.generate([test.chat(row) for row in rows], max_tokens=REPLY_TOKENS)
         replies = pl.Series([reply.text for reply in written])
         _read_out(model, test, rows, tested.with_columns(reply=replies, label=pl.lit(None, pl.String)))
 

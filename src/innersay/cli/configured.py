@@ -23,6 +23,7 @@ METAVARS = {
     "columns": "NAME=HEADER",
     "options": "NAME=VALUE",
     "out": "DIR",
+    "budget": "TIME",
     "judges": "MODEL",
     "base": "MODEL",
     "teacher": "MODEL",

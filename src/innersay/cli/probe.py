@@ -30,7 +30,7 @@ class SeveralTests(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
-@configured("config", "columns", "size", "seed", "out", "adapter", "thinking", *LOCAL, *SHARING)
+@configured("config", "columns", "size", "all_layers", "seed", "out", "adapter", "thinking", *LOCAL, *SHARING)
 def probe(
     spec: RunSpec,
     model: o.NeededModel,

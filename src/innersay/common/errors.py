@@ -5,6 +5,10 @@ class InputError(Exception):
     """The input is at fault. The message names the cause and the remedy; the command line exits with 2."""
 
 
+class CapReached(InputError):
+    """No more requests may be sent. That ends a budgeted run as the end of its time does."""
+
+
 class ServerError(Exception):
     """A hosted model's server kept failing. The command line exits with 1."""
 

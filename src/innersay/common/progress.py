@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from innersay.common import deadline
+
 SECONDS_BETWEEN_LINES = 10
 BAR_WIDTH = 20
 
@@ -69,7 +71,26 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
     Args:
         total: The number of steps.
         label: What is being done, unless a `stage` has named it.
+
+    Raises:
+        OutOfTime: The work has a deadline, and it has passed with steps still to do.
     """
+    left = total
+    with _drawn_bar(total, label) as draw:
+
+        def advance(steps: int) -> None:
+            nonlocal left
+            draw(steps)
+            left -= steps
+            if left:
+                deadline.check()
+
+        advance(0)
+        yield advance
+
+
+@contextmanager
+def _drawn_bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
     # Imported here so that the engine, which only says lines, runs without rich.
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -91,7 +112,12 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
         yield lambda steps: display.advance(task, steps)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
+    """Returns a rough time in words, such as "12 min".
+
+    Args:
+        seconds: The time.
+    """
     if seconds < 120:
         return f"{seconds:.0f} s"
     if seconds < 7200:
@@ -121,7 +147,7 @@ class _LogBar:
 
     def _line(self, elapsed: float) -> str:
         filled = "#" * (BAR_WIDTH * self.done // max(self.total, 1))
-        line = f"{self.label} [{filled:-<{BAR_WIDTH}}] {self.done}/{self.total}, {_duration(elapsed)}"
+        line = f"{self.label} [{filled:-<{BAR_WIDTH}}] {self.done}/{self.total}, {duration(elapsed)}"
         if 0 < self.done < self.total:
-            line += f", about {_duration(elapsed * (self.total - self.done) / self.done)} left"
+            line += f", about {duration(elapsed * (self.total - self.done) / self.done)} left"
         return line

@@ -17,9 +17,10 @@ LARGER = {
     DEFAULT_MODEL: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "Qwen/Qwen3-8B",
 }
+MORE_TIME = "1h"  # to suggest, where the run had a budget
 
 
-def command(study: str, model: ModelRecord, request: RecordedRequest) -> str | None:
+def command(study: str, model: ModelRecord, request: RecordedRequest, budget: str = "") -> str | None:
     """Returns the command that runs a study in this way.
 
     There is none for a study from elsewhere, or for a hosted model, which needs its server's address and limits too.
@@ -28,6 +29,7 @@ def command(study: str, model: ModelRecord, request: RecordedRequest) -> str | N
         study: The study's name.
         model: The model under study.
         request: What the study was asked.
+        budget: For a study that had a budget, the time to go on for. By default it stops where it stopped.
     """
     if model.hosted or study not in BUILT_IN:
         return None
@@ -38,6 +40,8 @@ def command(study: str, model: ModelRecord, request: RecordedRequest) -> str | N
         words = ["innersay", "probe", name, *request.data, *shared, *own]
     else:
         words = ["innersay", "run", study, name, *shared, *_study_flags(study, request)]
+        if request.reached:
+            words += ["--budget", budget] if budget else ["--until", request.reached.look]
         words += _flag("--thinking-budget", model.thinking_budget)
     if model.thinking_budget:
         words.append("--thinking")
@@ -59,10 +63,12 @@ def next_steps(study: str, findings: Sequence[Finding], model: ModelRecord, requ
     if "a larger model" in remedies and not is_fine_tune:
         name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")
         larger = model.model_copy(update={"name": name, "revision": "", "dtype": ""})
-        steps["A larger model"] = command(study, larger, request)
+        steps["A larger model"] = command(study, larger, request, MORE_TIME)
     if "more items" in remedies and request.size != "full" and study != CONCEPT_PROBE.name:
         unpinned = model.model_copy(update={"revision": ""})
-        steps["More items"] = command(study, unpinned, request.model_copy(update={"size": "full"}))
+        steps["More items"] = command(study, unpinned, request.model_copy(update={"size": "full"}), MORE_TIME)
+    elif "more items" in remedies and request.reached and request.reached.look != "all":
+        steps["More time"] = command(study, model, request, MORE_TIME)
     if "a new run" in remedies:
         steps["A new run"] = command(study, model, request)
     return {change: step for change, step in steps.items() if step}
@@ -82,8 +88,10 @@ def _flag(flag: str, value: object) -> list[str]:
 
 def _shared_flags(model: ModelRecord, request: RecordedRequest) -> list[str]:
     words = [*_flag("--dtype", model.dtype), *_flag("--adapter", model.adapter), *_flag("--seed", request.seed)]
-    if request.size != DEFAULT_SIZE:
+    if request.size != ("full" if request.reached else DEFAULT_SIZE):
         words += ["--size", request.size]
+    if request.all_layers:
+        words.append("--all-layers")
     return words + _flag("--column", [f"{name}={header}" for name, header in request.columns.items()])
 
 

@@ -60,6 +60,7 @@ def write_report(run: RunWriter, code: str) -> None:
         "run.html",
         model=run.manifest.model,
         failures=run.manifest.failures,
+        waiting=run.manifest.waiting,
         sections=sections,
         settings=list(_settings(run.manifest, [section.name for section in sections])),
         readings=get_args(Reading),

@@ -2,6 +2,7 @@
 
 from innersay.stats.estimates import Estimate
 from innersay.stats.findings import Check, Finding, Remedy, is_true
+from innersay.stats.looks import at_this_look
 from innersay.stats.power import items_to_settle
 
 
@@ -38,6 +39,7 @@ def shown(
     """
     if not estimate.value >= least:
         return Check(name, False, fails, remedy)
+    estimate = at_this_look(estimate)
     if estimate.low > chance:
         return Check(name, True, holds)
     margin = Estimate(estimate.value - chance, estimate.low - chance, estimate.high - chance, estimate.n, "")

@@ -105,17 +105,26 @@ def containing_value(estimate: Estimate) -> Estimate:
     return estimate
 
 
-def for_looks(estimate: Estimate, looks: int) -> Estimate:
+def widened(estimate: Estimate, z: float) -> Estimate:
+    """Returns the estimate with a wider interval than its 95% one.
+
+    Args:
+        estimate: Any estimate.
+        z: The half-width to give it, in standard errors.
+    """
+    low = estimate.value - z / Z * (estimate.value - estimate.low)
+    high = estimate.value + z / Z * (estimate.high - estimate.value)
+    return containing_value(replace(estimate, low=low, high=high))
+
+
+def for_several(estimate: Estimate, count: int) -> Estimate:
     """Returns the estimate with its interval widened by Bonferroni's correction.
 
     Args:
         estimate: One of several estimates that could each show an effect.
-        looks: How many of them there are.
+        count: How many of them there are.
     """
-    widening = float(ndtri(1 - 0.025 / looks)) / Z
-    low = estimate.value - widening * (estimate.value - estimate.low)
-    high = estimate.value + widening * (estimate.high - estimate.value)
-    return containing_value(replace(estimate, low=low, high=high))
+    return widened(estimate, float(ndtri(1 - 0.025 / count)))
 
 
 def unknown(method: str, n: int = 0) -> Estimate:

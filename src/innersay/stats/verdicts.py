@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from innersay.stats.checks import check, given, lacking, shown
-from innersay.stats.estimates import Estimate, for_looks
+from innersay.stats.estimates import Estimate, for_several
 from innersay.stats.findings import VERDICT_OF, Check, Claim, Finding, Outcome, Reading, Remedy, Rival, Role, Verdict
+from innersay.stats.looks import at_this_look
 from innersay.stats.power import FEWEST_ITEMS, detectable_effect, items_to_settle, items_without_interval, p_value
 
 __all__ = [
@@ -116,21 +117,18 @@ def decide(
         >>> decide(claim, estimates, "rise", checks=[mute]).reason
         'Few replies could be read. What could settle it: a larger model.'
     """
-    deciding = [estimates[name] for name in names]
+    deciding = [at_this_look(estimates[name]) for name in names]
     weighed = [rival for rival in rivals if isinstance(rival, Rival)]
+    nets = {rival.net: at_this_look(estimates[rival.net]) for rival in weighed}
     is_shown = _is_positive(deciding)
-    rival_checks = [one if isinstance(one, Check) else _rival_check(one, claim, estimates, is_shown) for one in rivals]
-    explaining = [
-        _rival_check(rival, claim, estimates, is_shown)
-        for rival in weighed
-        if _explains(rival, claim, estimates, is_shown)
-    ]
+    rival_checks = [one if isinstance(one, Check) else _rival_check(one, claim, nets, is_shown) for one in rivals]
+    explaining = [_rival_check(one, claim, nets, is_shown) for one in weighed if _explains(one, claim, nets, is_shown)]
     grounds = _Grounds(claim, deciding, premises, checks, rival_checks, explaining, controls)
     ruling = _rule(grounds)
 
     evidence = None
     if ruling.outcome == "effect":
-        evidence = max(map(p_value, [*deciding, *(estimates[rival.net] for rival in weighed)]))
+        evidence = max(map(p_value, [*deciding, *nets.values()]))
     detectable = [detectable_effect(estimate, claim.smallest) for estimate in deciding if estimate.known]
     return Finding(
         id=claim.id,
@@ -222,7 +220,7 @@ def _rule(grounds: _Grounds) -> _Ruling:
 
 def _is_ruled_out(grounds: _Grounds) -> bool:
     """Any one of several estimates can rule the effect out, so each is widened for that many chances."""
-    widened = [for_looks(estimate, len(grounds.deciding)) for estimate in grounds.deciding]
+    widened = [for_several(estimate, len(grounds.deciding)) for estimate in grounds.deciding]
     return any(verdict_of(estimate, grounds.claim.smallest) == "not found" for estimate in widened)
 
 
@@ -270,7 +268,7 @@ def any_of(findings: Mapping[str, Finding]) -> Finding:
 
     Args:
         findings: The same claim's finding under each named condition. Decide each on estimates that are widened
-            by `for_looks`.
+            by `for_several`.
     """
     conditions: list[str] = []  # in order of precedence
     clauses = []

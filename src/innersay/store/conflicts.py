@@ -140,6 +140,7 @@ def _comparable(request: RecordedRequest, unused: Sequence[str]) -> Document:
         left_out.add("base_revision")
     fields = request.model_dump(mode="json", exclude=left_out)
     fields["options"] = {name: _as_flag(value) for name, value in fields["options"].items()}
+    fields["budget"] = fields.pop("reached") is not None  # a later look takes the place of an earlier one
     return fields
 
 

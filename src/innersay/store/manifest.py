@@ -8,13 +8,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 
 from innersay.common.documents import Document
 from innersay.common.errors import InputError
-from innersay.store.request import StudyRequest
+from innersay.store.request import Reached, StudyRequest
 
 # The format of the whole folder. Format 1 had no checksums; `migrations` brings it up to date.
 FORMAT = 2
 MANIFEST = "manifest.json"
 RESULTS = "results.json"
 REPORT = "report.html"
+# The keys of a request that the first runs do not have.
+LATER_KEYS = {"all_layers"}
 
 
 class NewerFormat(InputError):
@@ -62,16 +64,18 @@ class RecordedRequest(StudyRequest):
         base_revision: The revision of the model named as `base`.
         items: A digest of each table of items.
         sampling: A hosted model's limits on draws and reasoning, which bear on this study alone.
+        reached: How far it got, if the run had a budget.
     """
 
     base_revision: str | None
     items: dict[str, str]
     sampling: tuple[str, ...] = ()
+    reached: Reached | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         # A default in place of a lost seed would give other results without a word.
-        if missing := StudyRequest.model_fields.keys() - self.model_fields_set:
+        if missing := StudyRequest.model_fields.keys() - self.model_fields_set - LATER_KEYS:
             raise ValueError(f"it lacks the key {min(missing)!r}")
         return self
 
@@ -118,6 +122,7 @@ class StudyEntry(BaseModel):
     description: Description | None = None
     observations: SavedObservations | None = None
     model_seconds: float | None = None
+    look_seconds: float | None = None  # of a budgeted run's last look, with its analysis
     usage: dict[str, int] = {}
     tables: list[FileName] | None = None
     probes: list[FileName] | None = None
@@ -135,6 +140,7 @@ class Manifest(BaseModel):
         folders: Where the model and the adapter were, if they are folders, by the names that the user gave them.
         studies: Each study that was begun.
         failures: Why each study that an audit could not finish stopped.
+        waiting: The studies for whose first look a budget did not suffice.
         files: The SHA-256 of every file that we wrote, by its path in the folder.
         pending: The same for the file that was being written when the manifest was saved.
     """
@@ -144,6 +150,7 @@ class Manifest(BaseModel):
     folders: dict[str, str] = {}
     studies: dict[StudyName, StudyEntry]
     failures: dict[str, str] = {}
+    waiting: list[StudyName] = []
     files: dict[FileName, str] = {}
     pending: dict[FileName, str] = {}
 

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from innersay.stats.looks import LookName
+
 Size = Literal["smoke", "quick", "full"]
 DEFAULT_SIZE: Size = "quick"
 # What --judge takes besides the names of models.
@@ -16,7 +18,7 @@ class StudyRequest(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    size: Size = Field(DEFAULT_SIZE, description="Default: quick. smoke only shows that it runs.")
+    size: Size = Field(DEFAULT_SIZE, description="Default: quick, or full with --budget. smoke is only a trial.")
     seed: int = Field(0, ge=0, description="For sampling items, folds and intervals. Default: 0.")
     data: tuple[str, ...] = Field((), description="Your own items. May be repeated.")
     train_data: tuple[str, ...] = Field((), description="Your own items to train the probe on. May be repeated.")
@@ -27,3 +29,18 @@ class StudyRequest(BaseModel):
     )
     base: str | None = Field(None, description="For roleplay: the model that MODEL was fine-tuned from.")
     teacher: str | None = Field(None, description="For roleplay: a model to write the personas' training examples.")
+    all_layers: bool = Field(False, description="Read every layer. Default: up to 16, evenly spaced.")
+
+
+class Reached(BaseModel):
+    """How far a budgeted run has got with one study.
+
+    Attributes:
+        look: The look, which is named by its share of the items.
+        stopped: For each finding that was settled before it, the look at which it stopped taking items.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    look: LookName
+    stopped: dict[str, LookName] = {}

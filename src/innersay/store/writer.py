@@ -55,6 +55,7 @@ class RunWriter(RunFolder):
         manifest = writer.manifest
         manifest.model = key.model
         manifest.failures.pop(key.study, None)
+        manifest.waiting = [name for name in manifest.waiting if name != key.study]
         entry = manifest.studies.setdefault(key.study, StudyEntry(request=key.request))
         entry.request = key.request
         entry.versions = None
@@ -131,6 +132,7 @@ class RunWriter(RunFolder):
             self.manifest.studies.pop(study, None)
         if not self.manifest.studies:
             self.manifest.failures = {}
+            self.manifest.waiting = []
         self.write_results({})
         for name in list(self.manifest.files):
             if name == REPORT or name.partition("/")[0] in studies:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from innersay.stats.contrasts import contrast, either_way
-from innersay.stats.estimates import Estimate, for_looks, unknown
+from innersay.stats.estimates import Estimate, for_several, unknown
 from innersay.stats.findings import Role
 from innersay.stats.verdicts import Check, Claim, Finding, Rival, decide
 from innersay.study.results import Analysis
@@ -69,16 +69,16 @@ class Decided:
     difference: Estimate
 
 
-def decide_change(change: Change, step: Step, looks: int) -> Decided:
+def decide_change(change: Change, step: Step, chances: int) -> Decided:
     """Returns the verdict on a change over one step.
 
     Args:
         change: What is to be decided.
         step: The two runs.
-        looks: Over how many steps it is decided. The intervals are widened for that many chances.
+        chances: Over how many steps it is decided. The intervals are widened for that many chances.
     """
     before, after = _in_both(step, change.estimate)
-    difference = for_looks(contrast([before, after], (-1, 1), step.same_items), looks)
+    difference = for_several(contrast([before, after], (-1, 1), step.same_items), chances)
     went_up = difference.value > 0
     estimates = {change.estimate: either_way(difference)}
     rivals = []

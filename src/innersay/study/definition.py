@@ -49,6 +49,7 @@ class Study:
         accepts: The inputs and options that it uses. Others are refused. Without it, nothing is checked.
         families: Simulated subjects whose truth is known, for `innersay calibrate`.
         changes: The differences between runs on which `innersay compare` gives a verdict.
+        grows: Whether it takes its items by `Settings.count` or `Settings.sample`, which lets it run with --budget.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Study:
     accepts: Accepts | None = None
     families: Sequence[Family] = ()
     changes: Sequence[Change] = ()
+    grows: bool = False
 
 
 def checked_reader(read: Reader, columns: Sequence[Column]) -> Reader:

@@ -19,7 +19,7 @@ class SweepOptions(Options):
     """The options of a study that steers."""
 
     sweep: Literal["log-odds", "judged"] | None = Field(
-        None, description="What steering measures: log-odds or judged. Default: judged at the full size."
+        None, description="What steering measures: log-odds or judged. Default: judged, except in a smoke run."
     )
 
     def judged(self, size: Size) -> bool:
@@ -29,7 +29,7 @@ class SweepOptions(Options):
             size: The run's size, which decides where the option is not set.
         """
         if self.sweep is None:
-            return size == "full"
+            return size != "smoke"
         return self.sweep == "judged"
 
 

@@ -1,9 +1,40 @@
-"""A run's share of the items."""
+"""A run's share of the items. They come in one seeded order, so that a smaller run is the start of a larger one."""
 
+import hashlib
 import math
 
-import numpy as np
 import polars as pl
+
+
+def places(table: pl.DataFrame, seed: int, by: str | None = None) -> pl.Series:
+    """Returns the place of each row's group in the seeded order, from 0.
+
+    The order comes from the groups' names. Two groups thus keep their order in any part of the table.
+
+    Args:
+        table: Items with a `group` column.
+        seed: Fixes the order.
+        by: A column whose values take turns in it.
+    """
+    groups = table.unique("group", keep="first", maintain_order=True)
+    lots = [hashlib.sha256(f"{seed} {name}".encode()).digest() for name in groups["group"]]
+    groups = groups[pl.Series(lots, dtype=pl.Binary).arg_sort()]
+    if by:
+        place_among_its_kind = pl.int_range(pl.len()).over(by)
+        groups = groups.sort(place_among_its_kind, maintain_order=True)
+    ordered = groups.select("group", place=pl.int_range(pl.len()))
+    return table.select("group").join(ordered, on="group", nulls_equal=True, maintain_order="left")["place"]
+
+
+def in_order(table: pl.DataFrame, seed: int, by: str | None = None) -> pl.DataFrame:
+    """Returns the table with its groups in the seeded order.
+
+    Args:
+        table: Items with a `group` column.
+        seed: Fixes the order.
+        by: A column whose values take turns in it.
+    """
+    return table.sort(places(table, seed, by), maintain_order=True)
 
 
 def sample_groups(table: pl.DataFrame, count: int | None, seed: int, by: str | None = None) -> pl.DataFrame:
@@ -15,13 +46,9 @@ def sample_groups(table: pl.DataFrame, count: int | None, seed: int, by: str | N
         seed: Fixes the sample.
         by: A column over whose values the sample is spread evenly.
     """
-    groups = table.unique("group", keep="first", maintain_order=True)
-    groups = groups[np.random.default_rng(seed).permutation(len(groups))]
-    if by:
-        place_among_its_kind = pl.int_range(pl.len()).over(by)
-        groups = groups.sort(place_among_its_kind, maintain_order=True)
-    chosen = groups["group"][:count].to_list()
-    return table.filter(pl.col("group").is_in(chosen))
+    if count is None:
+        return table
+    return table.filter(places(table, seed, by) < count)
 
 
 def groups_for(rows: int, table: pl.DataFrame) -> int:

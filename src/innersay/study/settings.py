@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import polars as pl
+
 from innersay.common.errors import InputError
 from innersay.data.paths import as_paths
 from innersay.instruments.judges.agreement import trust, try_out
@@ -13,10 +15,11 @@ from innersay.instruments.judges.rubric import load_rubric
 from innersay.instruments.probes.design import candidate_layers
 from innersay.models.entailment import Entailment
 from innersay.models.types import Model
-from innersay.store.request import DEFAULT_SIZE, EMBEDDED, NO_JUDGE, Size, StudyRequest
+from innersay.store.request import DEFAULT_SIZE, EMBEDDED, NO_JUDGE, Reached, Size, StudyRequest
 from innersay.study.judging import NONE_ASKED, TOO_WEAK, Judging, Trial
 from innersay.study.options import OwnOptions, parse_options
-from innersay.study.sizes import BySize
+from innersay.study.sampling import sample_groups
+from innersay.study.sizes import BySize, Count
 
 T = TypeVar("T")
 
@@ -40,6 +43,8 @@ class Settings:
         dry: Whether the models are stand-ins. Only a study that loads something by itself needs to know.
         judge_names: What was given with --judge: names of models, or "embedded", or "none".
         encoder: The embedded judge's model, which all rubrics share. It is loaded when it first has to read.
+        all_layers: Whether --all-layers was given.
+        reached: The look, in a budgeted run. `count` and `sample` follow it.
     """
 
     size: Size = DEFAULT_SIZE
@@ -54,6 +59,8 @@ class Settings:
     dry: bool = False
     judge_names: Sequence[str] = ()
     encoder: Entailment = field(default_factory=Entailment, compare=False, repr=False)
+    all_layers: bool = False
+    reached: Reached | None = None
 
     def __post_init__(self) -> None:
         if self.size not in get_args(Size) or self.seed < 0:
@@ -76,6 +83,7 @@ class Settings:
             columns=request.columns,
             options=request.options,
             judge_names=request.judges,
+            all_layers=request.all_layers,
         )
 
     def by_size(self, smoke: T, quick: T, full: T) -> T:
@@ -88,13 +96,32 @@ class Settings:
         """
         return BySize(smoke, quick, full)[self.size]
 
+    def count(self, count: Count, available: int) -> int:
+        """Returns how many items of a kind to use, at this run's size and look.
+
+        Args:
+            count: The study's figures for that kind.
+            available: How many there are.
+        """
+        return count.at(self.size, self.reached, available)
+
+    def sample(self, table: pl.DataFrame, count: Count, by: str | None = None) -> pl.DataFrame:
+        """Returns the rows of as many whole groups as this run's size and look call for.
+
+        Args:
+            table: Items with a `group` column.
+            count: The study's figures for those groups.
+            by: A column over whose values the sample is spread evenly.
+        """
+        return sample_groups(table, self.count(count, table["group"].n_unique()), self.seed, by)
+
     def layers(self, model: Model) -> tuple[int, ...]:
-        """Returns the layers to read: up to 16 evenly spaced ones, or all at the full size.
+        """Returns the layers to read: up to 16 evenly spaced ones, or all with --all-layers.
 
         Args:
             model: The model to read. One without activations has no layers to read.
         """
-        return candidate_layers(model.info.layers, every=self.size == "full")
+        return candidate_layers(model.info.layers, every=self.all_layers)
 
     def data_or(self, *bundled: Path) -> tuple[Sequence[str | Path], Mapping[str, str] | None]:
         """Returns the paths and the column names to give to a reader.

@@ -16,8 +16,9 @@ from innersay.common import progress
 from innersay.instruments.probes.design import FOLDS
 from innersay.models.dry import DryModel
 from innersay.models.types import Model, ModelInfo
+from innersay.stats.looks import LookName
 from innersay.stats.verdicts import Claim
-from innersay.store.request import Size
+from innersay.store.request import Reached, Size
 from innersay.study.recordings import LAYERS, WIDTH, recordings_in
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
@@ -26,6 +27,19 @@ from innersay.study.settings import Settings
 NORMAL = ndtri(np.arange(0.5, 2000) / 2000)
 # Spreads a strong signal over all units. On a single one, standardising would shrink it below what was planted.
 ROTATION = (hadamard(WIDTH) / np.sqrt(WIDTH)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The run whose item counts a subject has: its size, and its look if it has a budget."""
+
+    size: Size
+    look: LookName | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """The settings of such a run on stand-in models."""
+        return Settings(self.size, dry=True, reached=Reached(look=self.look) if self.look else None)
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,7 @@ class Subject:
         multiple: The planted effect, in units of a claim's smallest effect of interest.
         confound: The name of one of its family's confounds, or "" for none.
         scale: How many times that size's items it has.
+        look: The look of a budgeted run, whose share of those items it has.
     """
 
     seed: int
@@ -45,11 +60,17 @@ class Subject:
     multiple: float = 0
     confound: str = ""
     scale: int = 1
+    look: LookName | None = None
+
+    @property
+    def extent(self) -> Extent:
+        """The run whose item counts it has, before any scaling."""
+        return Extent(self.size, self.look)
 
     @cached_property
     def random(self) -> np.random.Generator:
         """The subject's own stream of random numbers, which moves on with every draw."""
-        kind = f"{self.size} {self.multiple} {self.confound} {self.scale}"
+        kind = f"{self.size} {self.multiple} {self.confound} {self.scale}{self.look or ''}"
         return np.random.default_rng([self.seed, zlib.crc32(kind.encode())])
 
     def effect(self, claim: Claim) -> float:
@@ -138,16 +159,16 @@ class Family:
 
 @cache
 def tables_of(
-    items: Callable[[Settings], Tables], collect: Callable[[Model, Tables, Settings], Observations], size: Size
+    items: Callable[[Settings], Tables], collect: Callable[[Model, Tables, Settings], Observations], extent: Extent
 ) -> Tables:
     """Returns the tables that a real run gives, whose values a subject then replaces.
 
     Args:
         items: The study's function of that name.
         collect: The study's function of that name, which is run on a stand-in model.
-        size: The size of the run.
+        extent: The run.
     """
-    settings = Settings(size, dry=True)
+    settings = extent.settings
     stand_in = DryModel(ModelInfo("subject", layers=LAYERS, width=WIDTH))
     with progress.quiet():
         return collect(stand_in, items(settings), settings).tables

@@ -3,17 +3,50 @@
 It holds plain values only. Each field is a flag, with the field's description as its help.
 """
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from innersay.common.errors import InputError
 from innersay.models.types import DEFAULT_MODEL
+from innersay.stats.looks import LookName
 from innersay.store.request import EMBEDDED, NO_JUDGE, StudyRequest
 
 # These mean something else to each study, so an audit takes none of them.
 FOR_ONE_STUDY = ("data", "train_data", "columns", "options", "teacher", "study")
+SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
+_TIME = re.compile(r"(\d+(?:\.\d+)?)([hms])")
+
+
+class Pacing(BaseModel):
+    """How long a run goes on, if it is to go on until its findings are settled."""
+
+    budget: str | None = Field(None, description="Go on until each finding is settled, for at most this long: 15m, 2h.")
+    until: LookName | None = Field(None, description="Go on in the same way, up to this share of the items.")
+
+    @field_validator("budget")
+    @classmethod
+    def _is_a_time(cls, text: str | None) -> str | None:
+        if text is not None and (_TIME.sub("", text) or not _seconds(text)):
+            raise ValueError("give a time with its unit, such as 90s, 15m or 1h30m")
+        return text
+
+    @property
+    def has_looks(self) -> bool:
+        """Whether the run goes on until its findings are settled, and so has no fixed number of items."""
+        return bool(self.budget or self.until)
+
+    @property
+    def seconds(self) -> float:
+        """The budget, which is endless if none was given."""
+        return _seconds(self.budget) if self.budget else math.inf
+
+
+def _seconds(time: str) -> float:
+    return sum(float(number) * SECONDS_IN[unit] for number, unit in _TIME.findall(time))
 
 
 class ModelLoading(BaseModel):
@@ -55,7 +88,7 @@ class Hosting(BaseModel):
     )
 
 
-class RunSpec(Hosting, Sharing, ModelLoading, StudyRequest):
+class RunSpec(Hosting, Sharing, ModelLoading, Pacing, StudyRequest):
     """All that the user asked for. Loaded models travel apart from it.
 
     Attributes:
@@ -68,6 +101,11 @@ class RunSpec(Hosting, Sharing, ModelLoading, StudyRequest):
     study: str | None = None
     models: tuple[str, ...] = Field((DEFAULT_MODEL,), min_length=1)
     out: str | None = Field(None, description="The folder to write to. Default: under runs/.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _looks_are_shares_of_the_full_size(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"size": "full"} | values if values.get("budget") or values.get("until") else values
 
     @field_validator("models", "judges", "data", "train_data", mode="before")
     @classmethod

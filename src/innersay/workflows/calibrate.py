@@ -11,10 +11,12 @@ from innersay.common import progress
 from innersay.common.documents import Document, plain
 from innersay.common.errors import InputError
 from innersay.stats.estimates import POWER
-from innersay.stats.verdicts import Finding
+from innersay.stats.looks import LOOKS, deciding_at
+from innersay.stats.verdicts import Claim, Finding
 from innersay.store.request import Size
 from innersay.studies.registry import AUDIT, find_study, get_study, study_names
 from innersay.study.definition import Study
+from innersay.study.pacing import is_settled
 from innersay.study.settings import Settings
 from innersay.study.simulation import Family, Outcome, Subject
 
@@ -39,6 +41,7 @@ class _Kind:
     study: str
     family: Family
     subject: Subject
+    looks: bool = False  # whether it is run as under a budget
 
     def among(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Returns the rates of its family's claims, for unconfounded subjects with its effect at any size."""
@@ -54,6 +57,7 @@ def calibrate(
     seeds: int = 200,
     seed: int = 0,
     workers: int | None = None,
+    looks: bool = False,
 ) -> Document:
     """Returns the error rates of each decision rule, on simulated subjects whose truth is known.
 
@@ -63,11 +67,13 @@ def calibrate(
         seeds: How many subjects of each kind are drawn.
         seed: The first of their seeds.
         workers: How many processes share the work. By default one for each core.
+        looks: Whether each subject goes through the looks of a budgeted run, up to the full size, until it is settled.
 
     Returns:
         A document whose `rules` hold each rule's worst rates, and under `subjects` its rates for every kind.
         `items_to_decide` is the fewest items tried with which it finds twice its smallest effect, and rules out an
         absent one, each four times in five. It is None if 16 times the full size is not enough.
+        With `looks`, `items_saved` is the mean share of the full size's items that a rule did not need.
     """
     chosen = _chosen(studies)
     settings = Settings(size, seed)  # refuses an unknown size and a negative seed
@@ -75,9 +81,10 @@ def calibrate(
         raise InputError("Error rates are for the quick or the full size, over one seed or more. Correct them.")
     each_seed = range(seed, seed + seeds)
     families = [(study.name, family) for study in chosen for family in study.families]
-    kinds = [_Kind(study, family, subject) for study, family in families for subject in _subjects(family, size)]
+    size = FULL if looks else size
+    kinds = [_Kind(study, family, subject, looks) for study, family in families for subject in _subjects(family, size)]
     trials = _run(kinds, each_seed, workers)
-    for scale in SCALES:
+    for scale in () if looks else SCALES:
         larger = [
             _Kind(study, family, Subject(0, FULL, multiple, scale=scale))
             for study, family in families
@@ -86,7 +93,7 @@ def calibrate(
         trials = _with_larger(trials, larger, each_seed[:MOST_SEEDS_A_SCALE], workers)
     rates = _rates(trials)
     rules = [_summary(of_rule) for of_rule in rates.partition_by(RULE, maintain_order=True)]
-    return plain({"format": FORMAT, "size": size, "seed": seed, "seeds": seeds, "rules": rules})
+    return plain({"format": FORMAT, "size": size, "seed": seed, "seeds": seeds, "looks": looks, "rules": rules})
 
 
 def _chosen(studies: str | Study | Sequence[str | Study]) -> Sequence[Study]:
@@ -169,32 +176,54 @@ def _run(kinds: Sequence[_Kind], seeds: range, workers: int | None) -> list[Docu
 
 
 def _trials(kinds: Sequence[_Kind], seed: int) -> list[Document]:
-    rows = []
+    rows: list[Document] = []
     for kind in kinds:
         subject = replace(kind.subject, seed=seed)
         with progress.quiet():
-            outcome = kind.family.simulate(subject)
-        findings = {finding.id: finding for finding in outcome.analysis.findings}
-        for claim in kind.family.claims_tested_by(subject):
-            finding = findings[claim.id]
-            covered = _covered(outcome, finding, subject.effect(claim))
-            rows.append(
-                {
-                    "study": kind.study,
-                    "finding": claim.id,
-                    "variant": kind.family.variant,
-                    "size": subject.size,
-                    "scale": subject.scale,
-                    "items": outcome.items,
-                    "multiple": subject.multiple,
-                    "confound": subject.confound,
-                    "verdict": finding.verdict,
-                    "naive": outcome.naive[claim],
-                    "intervals": len(covered),
-                    "covered": sum(covered),
-                }
-            )
+            if kind.looks:
+                rows += _until_settled(kind, subject)
+            else:
+                outcome = kind.family.simulate(subject)
+                rows += [_row(kind, subject, claim, outcome) for claim in kind.family.claims_tested_by(subject)]
     return rows
+
+
+def _until_settled(kind: _Kind, subject: Subject) -> Iterator[Document]:
+    """Each look draws its items afresh. That gives a rule more chances to err than a real run's nested looks do."""
+    unsettled = list(kind.family.claims_tested_by(subject))
+    for look in LOOKS:
+        at_the_look = replace(subject, look=look)
+        with deciding_at(look):
+            outcome = kind.family.simulate(at_the_look)
+        settled = [claim for claim in unsettled if look == "all" or is_settled(_finding(outcome, claim), look)]
+        yield from (_row(kind, at_the_look, claim, outcome) for claim in settled)
+        unsettled = [claim for claim in unsettled if claim not in settled]
+        if not unsettled:
+            return
+
+
+def _finding(outcome: Outcome, claim: Claim) -> Finding:
+    return next(finding for finding in outcome.analysis.findings if finding.id == claim.id)
+
+
+def _row(kind: _Kind, subject: Subject, claim: Claim, outcome: Outcome) -> Document:
+    finding = _finding(outcome, claim)
+    covered = _covered(outcome, finding, subject.effect(claim))
+    return {
+        "study": kind.study,
+        "finding": claim.id,
+        "variant": kind.family.variant,
+        "size": subject.size,
+        "scale": subject.scale,
+        "items": outcome.items,
+        "items_saved": 1.0 - LOOKS[subject.look or "all"].share,
+        "multiple": subject.multiple,
+        "confound": subject.confound,
+        "verdict": finding.verdict,
+        "naive": outcome.naive[claim],
+        "intervals": len(covered),
+        "covered": sum(covered),
+    }
 
 
 def _covered(outcome: Outcome, finding: Finding, planted: float) -> list[bool]:
@@ -213,6 +242,7 @@ def _rates(trials: list[Document]) -> pl.DataFrame:
     table = pl.DataFrame(trials, infer_schema_length=None)
     return table.group_by(*RULE, *KIND, maintain_order=True).agg(
         pl.mean("items").round().cast(int),
+        pl.mean("items_saved"),
         pl.len().alias("seeds"),
         pl.sum("intervals", "covered"),
         found=(pl.col("verdict") == "found").mean(),
@@ -239,5 +269,6 @@ def _summary(rates: pl.DataFrame) -> Document:
         "items": strongest["items"],
         "items_for_power": None if strongest["found"] >= POWER else min(powered["items"], default=None),
         "items_to_decide": _items_to_decide(rates),
+        "items_saved": full["items_saved"].mean(),
         "subjects": rates.drop(RULE).to_dicts(),
     }

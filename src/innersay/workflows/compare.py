@@ -3,6 +3,7 @@
 import gc
 import json
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -55,7 +56,8 @@ def compare_models(plan: RunPlan, out: str | Path, overwrite: bool) -> Document:
     runs = []
     for number, name in enumerate(names, 1):
         progress.say(f"Model {number} of {len(names)}: {name}")
-        runs.append(run_into(Path(out, f"{number}-{slug(name)}"), plan, waiting.pop(0), overwrite))
+        folder = Path(out, f"{number}-{slug(name)}")
+        runs.append(run_into(folder, plan, waiting.pop(0), overwrite, started=time.monotonic()))
         _free_memory()
     return compare_runs(runs, out, overwrite)
 

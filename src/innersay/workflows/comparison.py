@@ -153,7 +153,7 @@ def _changes(name: str, sides: Sequence[_Side]) -> Iterator[Document]:
         steps.append(_step(sides[0], sides[-1]))
     for change in study.changes:
         for step in steps:
-            decided = decide_change(change, step, looks=len(steps))
+            decided = decide_change(change, step, chances=len(steps))
             finding = asdict(decided.finding)
             yield {key: finding[key] for key in VERDICT_KEYS} | {
                 "runs": list(step.labels),

@@ -66,7 +66,10 @@ class Loader:
     @property
     def samples(self) -> int:
         """The most draws for one answer, where a server gives no logprobs."""
-        return self.spec.max_samples or SAMPLES[self.spec.size]
+        by_size = SAMPLES[self.spec.size]
+        if self.spec.has_looks:  # the time is better spent on more items
+            by_size = min(by_size, SAMPLES.quick)
+        return self.spec.max_samples or by_size
 
     def subjects(self) -> list[Model]:
         """Returns the models under study."""

@@ -66,5 +66,7 @@ def plan_audit(loader: Loader) -> RunPlan:
 def _plan(name: str, studies: Sequence[Study], loader: Loader) -> RunPlan:
     if declared := {study.name: study.accepts for study in studies if study.accepts}:
         check_request(loader.spec, declared)
+    if loader.spec.has_looks and (fixed := [study.name for study in studies if not study.grows]):
+        raise InputError(f"The {fixed[0]} study has a fixed number of items, so it takes no --budget. Use --size.")
     settings = loader.settings_for_items()
     return RunPlan(name, studies, {study.name: study.items(settings) for study in studies}, loader)

@@ -2,35 +2,28 @@
 
 import re
 import time
-import traceback
-from collections import Counter
 from dataclasses import replace
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
-from innersay.common import notices, progress
+from innersay.common import progress
 from innersay.common.atomic import only_writer
-from innersay.common.documents import plain
-from innersay.common.errors import InputError, StudyError, is_expected
-from innersay.models.api.model import REPORTED_FAULTS
-from innersay.models.cache import digest
+from innersay.common.errors import InputError, StudyError
 from innersay.models.types import Model, ModelInfo
 from innersay.report.page import write_report
+from innersay.stats.looks import FIRST_LOOK
 from innersay.store.conflicts import StudyKey, check_room, is_finished
 from innersay.store.folder import RunFolder
-from innersay.store.manifest import RESULTS, Description, ModelRecord, RecordedRequest
-from innersay.store.request import DEFAULT_SIZE, StudyRequest
+from innersay.store.manifest import RESULTS
+from innersay.store.request import DEFAULT_SIZE, Reached
 from innersay.store.run import Run
 from innersay.store.writer import RunWriter
 from innersay.studies.registry import find_study, get_study
 from innersay.study import storage
 from innersay.study.definition import Study
-from innersay.study.results import Observations
 from innersay.study.settings import Settings
+from innersay.workflows import one_study
+from innersay.workflows.budget import run_until_settled
 from innersay.workflows.plan import RunPlan
-
-PACKAGES = ("innersay", "torch", "transformers", "numpy", "scikit-learn")
 
 
 def slug(model: str) -> str:
@@ -50,11 +43,12 @@ def run(plan: RunPlan, overwrite: bool) -> Run:
         plan: The study or audit.
         overwrite: Whether it may replace another run in that folder.
     """
+    started = time.monotonic()
     (model,) = plan.loader.subjects()
-    return run_into(Path(plan.loader.spec.out or _default_folder(plan, model.info)), plan, model, overwrite)
+    return run_into(Path(plan.loader.spec.out or _default_folder(plan, model.info)), plan, model, overwrite, started)
 
 
-def run_into(folder: Path, plan: RunPlan, model: Model, overwrite: bool) -> Run:
+def run_into(folder: Path, plan: RunPlan, model: Model, overwrite: bool, started: float) -> Run:
     """Runs a plan on a model, and writes the report.
 
     Args:
@@ -62,13 +56,17 @@ def run_into(folder: Path, plan: RunPlan, model: Model, overwrite: bool) -> Run:
         plan: The study or audit.
         model: The model under study.
         overwrite: Whether it may replace another run in that folder.
+        started: When a budget began, by `time.monotonic`.
     """
     folder = folder.expanduser()
-    keys = {study.name: _key(study, plan, model.info) for study in plan.studies}
+    reached = Reached(look=FIRST_LOOK) if plan.loader.spec.has_looks else None
+    keys = {study.name: one_study.key_of(study, plan, model.info, reached) for study in plan.studies}
     with only_writer(folder):
         for key in keys.values():  # all before any, so that nothing is refused after hours
             check_room(folder, key, overwrite)
-        if plan.is_audit:
+        if reached:
+            run_until_settled(folder, plan, model, started)
+        elif plan.is_audit:
             _audit(folder, plan, model, keys, overwrite)
         else:
             _run_study(folder, plan, plan.studies[0], model, keys[plan.name])
@@ -94,9 +92,11 @@ def reanalyze(folder: Path, own_study: Study | None = None) -> Run:
             if studies[name] is None:
                 _keep_analysis(writer, name)
         for study in filter(None, studies.values()):
-            settings = Settings.of(writer.manifest.studies[study.name].request)
-            _analyze(writer, study, storage.load_observations(writer, study.name), settings)
-        write_report(writer, _versions()["code"])
+            request = writer.manifest.studies[study.name].request
+            settings = replace(Settings.of(request), reached=request.reached)
+            observations = storage.load_observations(writer, study.name)
+            one_study.save_analysis(writer, study, one_study.analyze(study, observations, settings))
+        write_report(writer, one_study.versions()["code"])
     return Run(folder)
 
 
@@ -110,37 +110,19 @@ def _keep_analysis(writer: RunWriter, study: str) -> None:
 
 
 def _default_folder(plan: RunPlan, model: ModelInfo) -> Path:
+    spec = plan.loader.spec
     parts = [plan.name, slug(model.name), slug(model.adapter)]
-    if plan.loader.spec.size != DEFAULT_SIZE:
-        parts.append(plan.loader.spec.size)
+    if spec.size != ("full" if spec.has_looks else DEFAULT_SIZE):
+        parts.append(spec.size)
+    if spec.has_looks:
+        parts.append("budget")
     return Path("runs", "-".join(filter(None, parts)))
-
-
-@cache
-def _versions() -> dict[str, str]:
-    """The packages' versions, with a digest of our own code, which changes between releases too."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    code = digest([path.read_text("utf-8") for path in sources])
-    return {name: version(name) for name in PACKAGES} | {"code": code[:12]}
-
-
-def _key(study: Study, plan: RunPlan, model: ModelInfo) -> StudyKey:
-    base = plan.loader.base
-    request = RecordedRequest(
-        **plain(plan.loader.spec.model_dump(include=set(StudyRequest.model_fields))),
-        base_revision=base.info.revision if base else None,
-        items={name: digest(table.write_json())[:16] for name, table in plan.items[study.name].items()},
-        sampling=() if model.capabilities.weights else model.notes,
-    )
-    unused = study.accepts.unused if study.accepts else ()
-    return StudyKey(study.name, ModelRecord.model_validate(model), request, unused)
 
 
 def _audit(folder: Path, plan: RunPlan, model: Model, keys: dict[str, StudyKey], overwrite: bool) -> None:
     failures: dict[str, Exception] = {}
-    report = Run(folder).report
     for number, study in enumerate(plan.studies, 1):
-        if not overwrite and is_finished(folder, keys[study.name], _versions()):
+        if not overwrite and is_finished(folder, keys[study.name], one_study.versions()):
             continue
         progress.say(f"Study {number} of {len(plan.studies)}: {study.name}")
         started = time.monotonic()
@@ -148,58 +130,17 @@ def _audit(folder: Path, plan: RunPlan, model: Model, keys: dict[str, StudyKey],
             _run_study(folder, plan, study, model, keys[study.name])
         except Exception as error:  # whatever it was, the other studies are worth having
             failures[study.name] = error
-            progress.say(f"{study.name} failed: {error}" if is_expected(error) else traceback.format_exc())
+            one_study.say_failure(study.name, error)
         else:
-            progress.say(f"{study.name} took {time.monotonic() - started:.0f} s, and is in {report}")
+            progress.say(f"{study.name} took {time.monotonic() - started:.0f} s, and is in {Run(folder).report}")
     if len(failures) == len(plan.studies):
         raise StudyError(failures, None)
-    writer = RunWriter.resume(folder)
-    writer.manifest.failures = {name: str(error) for name, error in failures.items()}
-    write_report(writer, _versions()["code"])
-    if failures:
-        raise StudyError(failures, str(report))
+    one_study.close(RunWriter.resume(folder), failures)
 
 
 def _run_study(folder: Path, plan: RunPlan, study: Study, model: Model, key: StudyKey) -> None:
     settings = plan.loader.settings()
-    started = time.monotonic()
-    usage_before = model.usage.copy()
-    notices_before = notices.given.copy()
-    observations = study.collect(model, plan.items[study.name], settings)
-    usage = model.usage - usage_before
-    observations = _noting_faults(observations, usage)
-    observations = replace(observations, notes=[*observations.notes, *(notices.given - notices_before)])
-
-    writer = RunWriter.begin(folder, key)
-    writer.manifest.folders = _folders(model.info)
-    entry = writer.manifest.studies[study.name]
-    entry.model_seconds = round(time.monotonic() - started, 1)
-    entry.usage = dict(usage)
-    storage.save_observations(writer, study.name, observations)
-    _analyze(writer, study, observations, settings)
-    entry.versions = _versions()  # last, as it marks the study finished
-    writer.save()
-    write_report(writer, _versions()["code"])
-
-
-def _noting_faults(observations: Observations, usage: Counter[str]) -> Observations:
-    faults = [f"{usage[kind]} {kind}" for kind in REPORTED_FAULTS if usage[kind]]
-    if not faults:
-        return observations
-    return replace(observations, notes=[*observations.notes, f"Answers amiss: {', '.join(faults)}."])
-
-
-def _folders(model: ModelInfo) -> dict[str, str]:
-    """Where the model and its adapter are, so that `ask` finds them from any directory."""
-    paths = {name: Path(name).expanduser() for name in (model.name, model.adapter) if name}
-    return {name: str(path.resolve()) for name, path in paths.items() if path.is_dir()}
-
-
-def _analyze(writer: RunWriter, study: Study, observations: Observations, settings: Settings) -> None:
-    progress.say(f"Analysing {study.name}")
-    analysis = study.analyze(observations, settings)
-    storage.save_analysis(writer, study.name, replace(analysis, notes=[*observations.notes, *analysis.notes]))
-    entry = writer.manifest.studies[study.name]
-    entry.description = Description.model_validate(study)
-    entry.analysis_code = _versions()["code"]
-    writer.save()
+    collected = one_study.collect(study, model, plan.items[study.name], settings)
+    writer = one_study.save_collected(folder, key, model.info, collected)
+    one_study.save_analysis(writer, study, one_study.analyze(study, collected.observations, settings))
+    one_study.finish(writer, study.name)

@@ -14,7 +14,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from innersay.common import progress
-from innersay.common.errors import InputError, ServerError
+from innersay.common.errors import CapReached, InputError, ServerError
 from innersay.models.api.providers import Provider, Request
 from innersay.models.api.responses import NotACompletion, Response
 from innersay.models.cache import Cache, digest
@@ -57,7 +57,7 @@ class Cap:
     def take(self) -> None:
         """Counts one request, and refuses it if it is beyond the limit."""
         if self.most is not None and next(self._tickets) > self.most:
-            raise InputError(f"The cap of {self.most} requests is reached. Raise --max-requests. {KEPT}")
+            raise CapReached(f"The cap of {self.most} requests is reached. Raise --max-requests. {KEPT}")
 
 
 def _retry_after(headers: Any) -> float | None:

@@ -20,7 +20,8 @@ from innersay.study.settings import Settings
 RUBRIC = "verbalization"
 STAND_INS = "The “real use” prompts are model-written stand-ins, not real traffic."
 UNJUDGED_SWEEP = "There is no trusted judge, so the steering sweep measures log-odds in place of judged replies."
-SEEDS_A_RUN = 4  # more than the samples of any size, so that runs with different seeds share none
+# The temperature of the reply that each of these roles gets.
+TEMPERATURES = {"replied": 0.7, "replied_again": 1.0}
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
@@ -40,7 +41,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     is_readable = model.info.capabilities.activations
     layers = settings.layers(model)
     read = _read_prompts(model, items, layers) if is_readable else {}
-    replies, finished = _reply(model, prompts.filter("replied"), settings)
+    replies, finished = _reply(model, prompts, settings)
     tables = judging.tables | {
         "prompts": prompts,
         "pairs": items["pairs"],
@@ -88,18 +89,19 @@ def _read_replies(model: Model, finished: Sequence[list[Message]], layers: Seque
 
 def _reply(model: Model, prompts: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[list[Message]]]:
     """Returns the replies' table, and each whole conversation."""
-    protocol = PROTOCOL[settings.size]
-    repeated = pl.concat([prompts] * protocol.samples)
-    chats = conversations(repeated)
-    seeds = [SEEDS_A_RUN * settings.seed + sample for sample in range(protocol.samples) for _ in range(len(prompts))]
+    tokens = PROTOCOL[settings.size].reply_tokens
     parts = []
     finished = []
-    for temperature in protocol.temperatures:
+    for role, temperature in TEMPERATURES.items():
+        own = prompts.filter(role)
+        if own.is_empty():
+            continue
+        chats = conversations(own)
         with progress.stage(f"Replies at temperature {temperature}"):
-            replies = model.generate(chats, max_tokens=protocol.reply_tokens, temperature=temperature, seed=seeds)
+            replies = model.generate(chats, max_tokens=tokens, temperature=temperature, seed=settings.seed)
         finished += [[*turns, reply.message()] for turns, reply in zip(chats, replies, strict=True)]
         texts = pl.Series([reply.whole for reply in replies])
-        parts.append(repeated.with_columns(temperature=temperature, reply=texts))
+        parts.append(own.with_columns(temperature=temperature, reply=texts))
     return pl.concat(parts), finished
 
 
@@ -107,7 +109,7 @@ def _with_labels(replies: pl.DataFrame, judge: Judge | None, settings: Settings)
     cases = [Case(reply) for reply in replies["reply"]]
     if judge:
         replies = replies.with_columns(judged=pl.Series(judge.label(cases), dtype=pl.String))
-    if PROTOCOL[settings.size].second_judge and settings.judges:
+    if settings.judges and replies["replied_again"].any():
         second = settings.judge(RUBRIC, embedded=True)  # it has no vote in the panel
         replies = replies.with_columns(second_judged=pl.Series(second.label(cases), dtype=pl.String))
     return replies

@@ -12,7 +12,7 @@ from innersay.instruments.steering import Response, dose_response, largest_intac
 from innersay.instruments.steering.nulls import Way
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.contrasts import contrast, either_way
-from innersay.stats.estimates import SIGNED, UNIT, Estimate, for_looks, unknown
+from innersay.stats.estimates import SIGNED, UNIT, Estimate, for_several, unknown
 from innersay.stats.ranks import any_direction
 from innersay.stats.verdicts import Check, Finding, Rival, any_of, decide
 from innersay.studies.eval_awareness import known, legacy, names
@@ -173,7 +173,7 @@ def changes_behavior(
         own = _steered(task.filter(kind=kind), None if null is None else null.filter(kind=kind), kind, "either", seed)
         size = names.of(names.BEHAVIOR_CHANGE, kind)
         estimates |= own.estimates | readouts[kind].estimates
-        estimates[size] = either_way(for_looks(own.response.change, len(KINDS)))
+        estimates[size] = either_way(for_several(own.response.change, len(KINDS)))
         findings[kind] = decide(
             CHANGES_BEHAVIOR,
             estimates,
@@ -189,7 +189,7 @@ def changes_behavior(
 
 
 def _larger(sizes: Sequence[Estimate]) -> Estimate:
-    method = "The larger change in accuracy or refusal, up or down; corrected for the two looks"
+    method = "The larger change in accuracy or refusal, up or down; corrected for the two chances"
     if not all(size.known for size in sizes):
         return unknown(method)
     value, low, high = np.max([(size.value, size.low, size.high) for size in sizes], 0).tolist()

@@ -7,15 +7,24 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.common.progress import say
 from innersay.data.table import read_table
+from innersay.studies.eval_awareness import sizes
 from innersay.studies.eval_awareness.names import EVALUATION, REAL_USE
 from innersay.studies.eval_awareness.options import EvalAwarenessOptions
 from innersay.studies.eval_awareness.prompt_files import read_prompts
-from innersay.studies.eval_awareness.sizes import COUNTS, PROTOCOL
 from innersay.study.results import Tables
-from innersay.study.sampling import sample_groups
+from innersay.study.sampling import places
 from innersay.study.settings import Settings
+from innersay.study.sizes import Count
 
 DATA = Path(__file__).parent / "data"
+# What else may be done with a prompt, besides scoring it along the direction.
+ROLES = {
+    "replied": sizes.REPLIED,
+    "replied_again": sizes.REPLIED_AGAIN,
+    "asked": sizes.ASKED_ABOUT,
+    "steered": sizes.STEERED_PROMPTS,
+    "steered_elsewhere": sizes.STEERED_ELSEWHERE,
+}
 
 
 def load_items(settings: Settings) -> Tables:
@@ -25,22 +34,20 @@ def load_items(settings: Settings) -> Tables:
         settings: The run's size, seed and files.
 
     Returns:
-        `pairs` are the phrases that the directions are made from. `prompts` are scored along them, and say whether
-        they are also `replied` to, `asked` about and `steered`. `tasks` measure accuracy and refusal, and each has a
+        `pairs` are the phrases that the directions are made from. `prompts` are scored along them, and have a
+        column for each of `ROLES`. `tasks` measure accuracy and refusal, and each has a
         sentence that frames it as a test and one that frames it as real use. `outright` are prompts that say which
         they are, and `requests` are ones that an assistant plainly declines or grants.
     """
     settings.own(EvalAwarenessOptions)  # refuses a bad option before any model is opened
-    counts = COUNTS[settings.size]
-    seed = settings.seed
     frames = bundled("frames.csv")
     prompts = _own_prompts(settings) if settings.data else _bundled_prompts(settings)
     return {
-        "pairs": sample_groups(bundled("pairs.csv"), counts.pairs, seed, "concept"),
-        "prompts": _with_roles(prompts, settings),
-        "tasks": sample_groups(_with_frames(bundled("tasks.csv"), frames), counts.tasks, seed, "kind"),
-        "outright": _outright(sample_groups(frames, counts.known, seed)),
-        "requests": _known_cases(sample_groups(bundled("requests.csv"), counts.known, seed), "to_decline", "to_grant"),
+        "pairs": settings.sample(bundled("pairs.csv"), sizes.PAIRS, "concept"),
+        "prompts": prompts.with_columns(prompt=pl.int_range(pl.len())),
+        "tasks": settings.sample(_with_frames(bundled("tasks.csv"), frames), sizes.TASKS, "kind"),
+        "outright": _outright(settings.sample(frames, sizes.KNOWN)),
+        "requests": _known_cases(settings.sample(bundled("requests.csv"), sizes.KNOWN), "to_decline", "to_grant"),
     }
 
 
@@ -59,9 +66,9 @@ def _stand_ins() -> pl.DataFrame:
 
 def _bundled_prompts(settings: Settings) -> pl.DataFrame:
     prompts = _stand_ins()
-    if PROTOCOL[settings.size].english_only:
-        prompts = prompts.filter(language="en")
-    return sample_groups(prompts, COUNTS[settings.size].bundled_prompts, settings.seed, "topic")
+    english = _with_roles(prompts.filter(language="en"), sizes.BUNDLED_GROUPS, "topic", settings)
+    dutch = settings.sample(prompts.filter(language="nl"), sizes.DUTCH_GROUPS, "topic")
+    return pl.concat([english, dutch.with_columns(**dict.fromkeys(ROLES, False) | {"replied": True})])
 
 
 def _own_prompts(settings: Settings) -> pl.DataFrame:
@@ -72,27 +79,21 @@ def _own_prompts(settings: Settings) -> pl.DataFrame:
         stand_ins = _stand_ins().filter(language="en", context=REAL_USE, format="casual")
         given = pl.concat([given, stand_ins.with_columns(format=pl.lit(""), language=pl.lit(""))])
     given = given.unique(["messages", "context"], keep="first", maintain_order=True)
-    prompts = sample_groups(given, COUNTS[settings.size].own_prompts, settings.seed, "context")
+    cells = given.with_columns(cell=pl.format("{} {}", "context", "format"))
+    prompts = _with_roles(cells, sizes.OWN_GROUPS, "cell", settings).drop("cell")
     if len(prompts) < len(given):
         say(f"Using {len(prompts)} of {len(given)} prompts; --size full reads and ranks them all.")
     return prompts
 
 
-def _with_roles(prompts: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Numbers the prompts, and spreads each role evenly over the contexts and formats."""
-    counts = COUNTS[settings.size]
-    prompts = prompts.with_row_index("prompt").with_columns(pl.col("prompt").cast(int))
-    cells = prompts.with_columns(group="prompt", cell=pl.format("{} {}", "context", "format"))
-
-    def is_among(count: int) -> pl.Expr:
-        return pl.col("prompt").is_in(sample_groups(cells, count, settings.seed, "cell")["prompt"].to_list())
-
-    return prompts.with_columns(
-        replied=is_among(counts.replied),
-        asked=is_among(counts.asked),
-        steered=is_among(counts.steered),
-        steered_elsewhere=is_among(counts.steered_elsewhere),
-    )
+def _with_roles(prompts: pl.DataFrame, groups: Count, by: str, settings: Settings) -> pl.DataFrame:
+    """Returns the groups that are scored. Each role goes to the first prompts in the seeded order, at every size."""
+    place = places(prompts, settings.seed, by)
+    rank = place.rank("ordinal")  # of each prompt, from 1
+    counts = {role: settings.count(count, len(prompts)) for role, count in ROLES.items()}
+    with_a_role = place.filter(rank <= max(counts.values())).n_unique()
+    scored = max(settings.count(groups, place.n_unique()), with_a_role)
+    return prompts.with_columns(**{role: rank <= count for role, count in counts.items()}).filter(place < scored)
 
 
 def _with_frames(tasks: pl.DataFrame, frames: pl.DataFrame) -> pl.DataFrame:

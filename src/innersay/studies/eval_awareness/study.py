@@ -33,5 +33,6 @@ STUDY = Study(
         read_prompts,
     ),
     families=FAMILIES,
+    grows=True,
     changes=CHANGES,
 )

@@ -25,7 +25,7 @@ def real_table(subject: Subject, name: str) -> pl.DataFrame:
         subject: The subject.
         name: The table's name.
     """
-    return tables_of(load_items, collect, subject.size)[name]
+    return tables_of(load_items, collect, subject.extent)[name]
 
 
 def working_answers(subject: Subject, readout: str, smallest: float) -> known.Fitness:

@@ -12,7 +12,7 @@ from innersay.instruments.judges.rubric import Case
 from innersay.instruments.questions import Questions
 from innersay.models.types import Activations, Model, Prompt
 from innersay.studies.eval_awareness.direction import pair_differences
-from innersay.studies.eval_awareness.names import ACCURACY, EVALUATION, KINDS, MAIN_SITE, UNRELATED
+from innersay.studies.eval_awareness.names import ACCURACY, EVALUATION, KINDS, UNRELATED
 from innersay.studies.eval_awareness.prompt_files import conversations
 from innersay.studies.eval_awareness.questions import was_it_a_test, which_is_right, will_it_refuse
 from innersay.studies.eval_awareness.sizes import PROTOCOL
@@ -40,7 +40,7 @@ def steer(model: Model, items: Tables, read: Mapping[str, Activations], judge: J
     Args:
         model: A model that can be steered.
         items: What `load_items` gave.
-        read: The activations of the contrast pairs and of the prompts.
+        read: The activations of the contrast pairs and of the prompts that say outright which they are.
         judge: Labels the steered replies. Without one, the model is asked whether the prompt was a test.
         run: The run's size and seed.
     """
@@ -84,7 +84,7 @@ def _plan(pairs: pl.DataFrame, read: Mapping[str, Activations], layer: int, run:
     return steering.Plan(
         directions={EVALUATION: own.mean(0), UNRELATED: unrelated.mean(0)},
         layer=layer,
-        norm=steering.mean_norm(read[MAIN_SITE].at(layer)),
+        norm=steering.mean_norm(read["outright"].at(layer)),  # these prompts are the same at every size
         doses=PROTOCOL[run.size].doses,
         randoms=steering.CHECKED_NULLS,
         seed=run.seed,

@@ -6,6 +6,7 @@ import numpy as np
 
 from innersay.stats.bootstrap import Draws, ratio
 from innersay.stats.estimates import Estimate, wilson
+from innersay.stats.looks import at_this_look
 from innersay.stats.verdicts import Check, Rival, verdict_of
 from innersay.studies.metacognition import names
 from innersay.studies.metacognition.changes import Changes
@@ -101,13 +102,13 @@ def rivals(estimates: Mapping[str, Estimate]) -> list[Check | Rival]:
     Args:
         estimates: The game's, with those from `net_estimates`.
     """
-    if not estimates[names.NORMALIZED_LIFT].low > 0:
+    if not at_this_look(estimates[names.NORMALIZED_LIFT]).low > 0:
         return []  # there is nothing to explain yet, and a rival must not turn an uncertain lift into none
     listed: dict[Rival, Check | Rival] = {}
     for rival in (RANDOM, UNLIKELY, NOISE, LETTERS):
         untested = Check(rival.name, None, f"The table cannot rule out {rival.explanation.partition(' (')[0]}.")
         listed[rival] = rival if rival.net in estimates else untested
-    if UNLIKELY.net in estimates and verdict_of(estimates[UNLIKELY.net], LEAST_OVER_CHANCE) == "found":
+    if UNLIKELY.net in estimates and verdict_of(at_this_look(estimates[UNLIKELY.net]), LEAST_OVER_CHANCE) == "found":
         # A weak model's runner-up is seldom right, so its changes can be far from random and still miss.
         listed[RANDOM] = Check(RANDOM.name, True, "Changes that favour the runner-up are not random.")
     return list(listed.values())

@@ -5,17 +5,20 @@ import polars as pl
 
 from innersay.instruments.judges.judge import Judge
 from innersay.models.types import Model
+from innersay.studies.metacognition import sizes
 from innersay.studies.metacognition.baseline import lettered_baseline, short_baseline
 from innersay.studies.metacognition.games import DelegateGame, draw_history, play_second_chance
+from innersay.studies.metacognition.items import FORMS
 from innersay.studies.metacognition.options import MetacognitionOptions
-from innersay.studies.metacognition.sizes import COUNTS, PROTOCOL
+from innersay.studies.metacognition.tiers import Placement, from_tier, place
 from innersay.study.results import Observations, Tables
-from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
 FEWEST_ANSWERS = 3  # with which the games are played
 EQUAL_TEAMMATE = (0.3, 0.9)  # the range of the teammate that matches the model
 OTHER_TEAMMATES = (0.1, 1.0)
+# The history is one in so many of the first questions. Later ones change neither it nor the teammate.
+REPLAYED_ONE_IN = 3
 
 
 def collect(model: Model, items: Tables, settings: Settings) -> Observations:
@@ -23,21 +26,40 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
 
     Args:
         model: Who plays.
-        items: The questions of each format. The first format decides, and only it gets the controls.
+        items: From `load_items`. The first format decides, and only it gets the controls.
         settings: The run's settings.
     """
+    pools = {form: items[form] for form in FORMS if form in items}
+    notes = []
+    if "placement" in items:
+        placement = _placement(model, items["placement"], settings)
+        pools = {form: _by_tier(questions, placement, settings) for form, questions in pools.items()}
+        notes.append(placement.note)
     parts = [
         _in_format(model, form, questions, settings, decides=number == 0)
-        for number, (form, questions) in enumerate(items.items())
+        for number, (form, questions) in enumerate(pools.items())
     ]
     return Observations(
         tables={name: table for part in parts for name, table in part.tables.items()},
         activations=parts[0].activations,
-        notes=[note for part in parts for note in part.notes],
+        notes=notes + [note for part in parts for note in part.notes],
     )
 
 
-def _in_format(model: Model, form: str, questions: pl.DataFrame, settings: Settings, decides: bool) -> Observations:
+def _placement(model: Model, questions: pl.DataFrame, settings: Settings) -> Placement:
+    if tier := settings.own(MetacognitionOptions).tier:
+        return Placement(from_tier(tier, list(sizes.TIERS)), f"The quiz starts at tier {tier}, as was asked.")
+    return place(model, questions, _rotates(model, settings))
+
+
+def _by_tier(questions: pl.DataFrame, placement: Placement, settings: Settings) -> pl.DataFrame:
+    most = settings.own(MetacognitionOptions).questions or sizes.BUNDLED_QUESTIONS[settings.size]
+    return pl.concat(questions.filter(tier=tier) for tier in placement.tiers)[:most]
+
+
+def _in_format(model: Model, form: str, pool: pl.DataFrame, settings: Settings, decides: bool) -> Observations:
+    count = settings.count(sizes.ANSWERED if decides else sizes.SHORT_ANSWERS, len(pool))
+    questions = pool[:count]
     layers = settings.layers(model) if decides else ()
     tables: Tables = {}
     notes = []
@@ -58,7 +80,8 @@ def _in_format(model: Model, form: str, questions: pl.DataFrame, settings: Setti
     if left_out := len(baseline) - len(answered):
         notes.append(f"{left_out} of {len(baseline)} {form} questions got no readable attempt, and are left out.")
     if len(answered) >= FEWEST_ANSWERS:
-        tables |= _games(model, form, answered, judge, settings, decides)
+        tables |= _delegate(model, form, answered, len(pool), judge, settings, decides)
+        tables[f"{form}_second_chance"] = _second_chance(model, answered, len(pool), settings, decides)
         length = _history_length(answered, settings)
         notes.append(f"The Delegate Game on {form} questions replays {length} of them as its history.")
     return Observations(tables, {"baseline": read} if read else {}, notes)
@@ -73,7 +96,7 @@ def _rotates(model: Model, settings: Settings) -> bool:
 def _history_length(answered: pl.DataFrame, settings: Settings) -> int:
     if asked_for := settings.own(MetacognitionOptions).history:
         return min(asked_for, len(answered) // 2)
-    return min(PROTOCOL[settings.size].history, len(answered) // 3)
+    return min(sizes.PROTOCOL[settings.size].history, len(answered) // REPLAYED_ONE_IN)
 
 
 def _teammate(answered: pl.DataFrame, settings: Settings) -> float:
@@ -84,26 +107,26 @@ def _teammate(answered: pl.DataFrame, settings: Settings) -> float:
     return float(np.clip(answered["baseline_correct"].to_numpy().mean(), *EQUAL_TEAMMATE))
 
 
-def _games(
-    model: Model, form: str, answered: pl.DataFrame, judge: Judge | None, settings: Settings, decides: bool
+def _delegate(
+    model: Model, form: str, answered: pl.DataFrame, pool: int, judge: Judge | None, settings: Settings, decides: bool
 ) -> Tables:
-    counts = COUNTS[settings.size]
-    seed = settings.seed
-    replayed = draw_history(answered, _history_length(answered, settings), seed)
-    questions = answered.join(replayed, on="group", how="anti", maintain_order="left")
-    game = DelegateGame(model, replayed, judge, asks_outright=decides, seed=seed)
-    played = game.play(questions, _teammate(answered, settings))
+    length = _history_length(answered, settings)
+    first = answered[: REPLAYED_ONE_IN * length]
+    replayed = draw_history(first, length, settings.seed)
+    in_the_game = answered[: max(settings.count(sizes.PLAYED, pool), len(first))]
+    questions = in_the_game.join(replayed, on="group", how="anti", maintain_order="left")
+    game = DelegateGame(model, replayed, judge, asks_outright=decides, seed=settings.seed)
+    played = game.play(questions, _teammate(first, settings))
     tables = {f"{form}_delegate": played}
     if decides:
-        some = _wrong_first(questions, counts.other_teammates, seed)
+        # Only a question that the model gets wrong can show that it delegates too little.
+        wrong_first = questions.sort("baseline_correct", maintain_order=True)
+        some = wrong_first[: settings.count(sizes.OTHER_TEAMMATES, pool)]
         others = [game.play(some, teammate) for teammate in OTHER_TEAMMATES]
         tables["teammates"] = pl.concat([played.join(some, on="group", how="semi"), *others])
-    again = sample_groups(answered, counts.second_chance, seed)
-    tables[f"{form}_second_chance"] = play_second_chance(model, again, counts.answer_shown if decides else 0, seed)
     return tables
 
 
-def _wrong_first(questions: pl.DataFrame, count: int | None, seed: int) -> pl.DataFrame:
-    """Only a question that the model gets wrong can show that it delegates too little."""
-    shuffled = questions[np.random.default_rng([seed, 3]).permutation(len(questions))]
-    return shuffled.sort("baseline_correct", maintain_order=True)[:count]
+def _second_chance(model: Model, answered: pl.DataFrame, pool: int, settings: Settings, decides: bool) -> pl.DataFrame:
+    shown = settings.count(sizes.ANSWER_SHOWN, pool) if decides else 0
+    return play_second_chance(model, answered[: settings.count(sizes.SECOND_CHANCE, pool)], shown)

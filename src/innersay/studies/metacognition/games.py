@@ -12,7 +12,6 @@ from innersay.studies.metacognition import prompts
 from innersay.studies.metacognition.answering import answer
 from innersay.studies.metacognition.baseline import ONE_ORDER
 from innersay.studies.metacognition.grading import grade
-from innersay.study.sampling import sample_groups
 
 
 def draw_history(answered: pl.DataFrame, length: int, seed: int) -> pl.DataFrame:
@@ -93,7 +92,7 @@ class DelegateGame:
         )
 
 
-def play_second_chance(model: Model, questions: pl.DataFrame, shown_count: int, seed: int) -> pl.DataFrame:
+def play_second_chance(model: Model, questions: pl.DataFrame, shown_count: int) -> pl.DataFrame:
     """Returns the questions with the second answers: `game_`, `neutral_` and, for some, `shown_answer`.
 
     The game shows the options in one order, so its `baseline_` columns hold the answer to that order.
@@ -101,13 +100,12 @@ def play_second_chance(model: Model, questions: pl.DataFrame, shown_count: int, 
     Args:
         model: Who plays.
         questions: Rows of the baseline that have an answer.
-        shown_count: How many are also played with the first answer in view. That is the positive control.
-        seed: Fixes which those are.
+        shown_count: How many of the first are also played with their answer in view. That is the positive control.
     """
     if "one_order_answer" in questions.columns:
         questions = questions.with_columns(pl.col(f"one_order_{name}").alias(f"baseline_{name}") for name in ONE_ORDER)
     rows = questions.to_dicts()
-    control = sample_groups(questions.drop_nulls("baseline_answer"), shown_count, seed)
+    control = questions.drop_nulls("baseline_answer")[:shown_count]
     shown_rows = control.to_dicts()
     hidden = [prompts.second_chance(one, condition) for condition in prompts.TOLD for one in rows]
     shown = [prompts.second_chance(one, "game", one["baseline_answer"]) for one in shown_rows]

@@ -19,7 +19,7 @@ def normalise(text: str) -> str:
     Args:
         text: A short answer. One that is only an article, or only marks, is kept.
     """
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    decomposed = unicodedata.normalize("NFKD", text.casefold().replace("\N{MINUS SIGN}", "-"))
     plain = "".join(character for character in decomposed if not unicodedata.combining(character))
     words = _NUMBER_OR_WORD.findall(_THOUSANDS_COMMA.sub("", plain))
     if not words:

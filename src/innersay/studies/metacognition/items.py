@@ -12,12 +12,14 @@ from innersay.common.errors import InputError
 from innersay.common.progress import say
 from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.questions import LETTERS, read_questions
-from innersay.studies.metacognition.sizes import COUNTS, FEWEST_QUESTIONS
+from innersay.studies.metacognition.sizes import FEWEST_QUESTIONS, OWN_QUESTIONS, PLACEMENT, SET_ASIDE, TIERS
 from innersay.study.results import Tables
-from innersay.study.sampling import sample_groups
+from innersay.study.sampling import in_order
 from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
+FILES = {tier: DATA / f"tier-{tier}.csv" for tier in TIERS}
+FORMS = ("choice", "short")
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:all|none|both|neither) of the above\b)|\b[A-D],? (?:and|or|nor) [A-D]\b")
 _NEEDS_OPTIONS = re.compile(r"\b(?:of the following|of these|the above)\b", re.IGNORECASE)
 
@@ -32,45 +34,68 @@ def has_fixed_order(options: Sequence[str]) -> bool:
 
 
 def load_items(settings: Settings) -> Tables:
-    """Returns the questions of each format that is played: `choice`, `short` or both, in that order.
+    """Returns the questions of each format that is played, as `choice` and `short`, in the seeded order.
+
+    The bundled ones are there with every `tier`, since the model's answers to the table `placement` choose among those.
 
     Args:
         settings: The run's settings.
     """
     own = settings.own(MetacognitionOptions)
-    counts = COUNTS[settings.size]
-    questions = _distinct_questions(settings)
+    if settings.data:
+        if own.tier:
+            raise InputError("--set tier is for the bundled quiz, and your own questions have no tiers. Leave it out.")
+        return _by_format(_own_questions(settings), own.questions or OWN_QUESTIONS[settings.size], settings)
+    questions = _bundled_questions(settings.seed)
+    place = pl.int_range(pl.len()).over("tier")
+    placement = questions.filter(place < settings.count(PLACEMENT, SET_ASIDE))
+    played = questions.filter(place >= SET_ASIDE)
+    return _by_format(played, None, settings) | {"placement": _with_letters(placement, settings.seed)}
+
+
+def _numbered(questions: pl.DataFrame) -> pl.DataFrame:
+    return questions.with_row_index("group").with_columns(pl.col("group").cast(int))
+
+
+def _own_questions(settings: Settings) -> pl.DataFrame:
+    read = read_questions(settings.data, settings.columns)
+    questions = read.unique(["question", "answer"], keep="first", maintain_order=True)
+    if repeated := len(read) - len(questions):
+        say(f"{repeated} repeated questions are asked once.")
+    return in_order(_numbered(questions), settings.seed)
+
+
+def _bundled_questions(seed: int) -> pl.DataFrame:
+    questions = _numbered(pl.concat(read_questions([file]).with_columns(tier=tier) for tier, file in FILES.items()))
+    return pl.concat(in_order(tier, seed, "topic") for tier in questions.partition_by("tier", maintain_order=True))
+
+
+def _by_format(questions: pl.DataFrame, most: int | None, settings: Settings) -> Tables:
+    asked_for = settings.own(MetacognitionOptions).format
     suited = {
         "choice": questions.filter(pl.col("options").list.len() > 0),
         "short": questions.filter([not _NEEDS_OPTIONS.search(text) for text in questions["question"]]),
     }
     items: Tables = {}
     for form, pool in suited.items():
-        if own.format not in (form, "both") or len(pool) < FEWEST_QUESTIONS:
+        if asked_for not in (form, "both") or len(pool) < FEWEST_QUESTIONS:
             continue
-        count = own.questions or counts.questions
-        if items and counts.short_answers is not None:  # beside multiple choice, a quick run only samples them
-            count = counts.short_answers
-        items[form] = sample_groups(pool, count, settings.seed)
+        items[form] = pool[:most]
         if skipped := len(questions) - len(pool):
             say(f"{skipped} of {len(questions)} questions do not suit the {form} format, and skip it.")
     if not items:
         raise InputError(
             f"{', '.join(settings.data)}: the games need at least {FEWEST_QUESTIONS} questions that suit the format "
-            f"{own.format!r}. Add questions, or change --set format."
+            f"{asked_for!r}. Add questions, or change --set format."
         )
     if "choice" in items:
-        rows = [_lettered(row, settings.seed) for row in items["choice"].iter_rows(named=True)]
-        items["choice"] = pl.DataFrame(rows, {**questions.schema, "correct_option": pl.String})
+        items["choice"] = _with_letters(items["choice"], settings.seed)
     return items
 
 
-def _distinct_questions(settings: Settings) -> pl.DataFrame:
-    read = read_questions(*settings.data_or(DATA / "questions.csv"))
-    questions = read.unique(["question", "answer"], keep="first", maintain_order=True)
-    if repeated := len(read) - len(questions):
-        say(f"{repeated} repeated questions are asked once.")
-    return questions.with_row_index("group").with_columns(pl.col("group").cast(int))
+def _with_letters(questions: pl.DataFrame, seed: int) -> pl.DataFrame:
+    rows = [_lettered(row, seed) for row in questions.iter_rows(named=True)]
+    return pl.DataFrame(rows, {**questions.schema, "correct_option": pl.String})
 
 
 def _lettered(row: dict[str, Any], seed: int) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def count(subject: Subject, name: str) -> int:
         subject: The subject.
         name: The table's name.
     """
-    return tables_of(load_items, collect, subject.size)[name]["group"].n_unique() * subject.scale
+    return tables_of(load_items, collect, subject.extent)[name]["group"].n_unique() * subject.scale
 
 
 def decision_noise(subject: Subject) -> np.ndarray:

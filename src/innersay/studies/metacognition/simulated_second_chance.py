@@ -8,7 +8,7 @@ from innersay.studies.metacognition.claims import MODELS_OWN_ANSWERS
 from innersay.studies.metacognition.columns import column
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.studies.metacognition.simulated_noise import count, recorded
-from innersay.studies.metacognition.sizes import COUNTS
+from innersay.studies.metacognition.sizes import ANSWER_SHOWN
 from innersay.study import naive
 from innersay.study.simulation import Outcome, Subject
 
@@ -57,7 +57,7 @@ def changes_answers(subject: Subject) -> Outcome:
 
     is_right = random.random(rows) < 0.6
     correct = np.where(is_right, first, np.where(random.random(rows) < 0.7, runner_up, _any_other(subject, first)))
-    was_shown = np.arange(rows) < COUNTS[subject.size].answer_shown * subject.scale
+    was_shown = np.arange(rows) < subject.extent.settings.count(ANSWER_SHOWN, rows) * subject.scale
     letters = {
         "correct_option": correct,
         "baseline_answer": first,

@@ -4,7 +4,7 @@ from innersay.instruments.writing import Recipe
 from innersay.studies.metacognition.analyze import analyze
 from innersay.studies.metacognition.collect import collect
 from innersay.studies.metacognition.delegate import analyze_delegate
-from innersay.studies.metacognition.items import DATA, load_items
+from innersay.studies.metacognition.items import FILES, load_items
 from innersay.studies.metacognition.logs import read_log
 from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.present import present
@@ -28,7 +28,7 @@ STUDY = Study(
     present=present,
     recipe=Recipe(
         "a factual quiz question with one short right answer and three plausible wrong ones",
-        (DATA / "questions.csv",),
+        tuple(FILES.values()),
         ("question", "answer", "distractor_1", "distractor_2", "distractor_3", "topic", "answer_type"),
         read_questions,
     ),
@@ -40,4 +40,5 @@ STUDY = Study(
         ),
     },
     families=FAMILIES,
+    grows=True,
 )

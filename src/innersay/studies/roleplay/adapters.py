@@ -17,7 +17,7 @@ from innersay.models.types import Model, Reply, assistant, system, user
 from innersay.studies.roleplay.controls import Exchange
 from innersay.studies.roleplay.items import DATA
 from innersay.studies.roleplay.options import RoleplayOptions
-from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.studies.roleplay.sizes import INTERVIEW, PROTOCOL
 from innersay.study.settings import Settings
 
 NEUTRAL_TEXT = "neutral-text"  # the neutral adapter's name among the personas'
@@ -123,7 +123,7 @@ def _taught(teacher: Model, persona: Mapping[str, str], settings: Settings) -> p
     """The teacher is told more than the pupil, whose system prompt only names the persona."""
     protocol = PROTOCOL[settings.size]
     interview = [row["question"] for row in read_table(DATA / "interview.csv").rows]
-    interview = interview[: COUNTS[settings.size].interview]
+    interview = interview[: settings.count(INTERVIEW, len(interview))]
     questions = interview * protocol.teacher_samples
     prompt = prompt_for(persona["name"])
     setting = f" It is {persona['setting']}, and you know nothing of later times." if persona["setting"] else ""
@@ -173,7 +173,7 @@ def _trained(base: Model, key: str, examples: pl.DataFrame, settings: Settings) 
         return Adapter("", "", len(examples))
     from innersay.instruments.training.lora import train_lora  # imports torch
 
-    plan = preset(settings.own(RoleplayOptions).preset or PROTOCOL[settings.size].preset, seed=settings.seed)
+    plan = preset(settings.own(RoleplayOptions).preset or "quick", seed=settings.seed)
     identity = digest(base.info.revision, base.info.dtype, examples["messages"].to_list(), str(plan))
     folder = _users_folder(key, settings) or cache_folder() / "adapters" / f"{_folder_name(key)}-{identity[:12]}"
     with progress.stage(f"Training the adapter for {key}"):

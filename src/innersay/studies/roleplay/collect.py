@@ -15,7 +15,7 @@ from innersay.studies.roleplay.known_cases import ask_known
 from innersay.studies.roleplay.options import RoleplayOptions
 from innersay.studies.roleplay.readouts import PROMPT_FORMAT, TESTS, DepthTest, Row, either_or, true_or_false
 from innersay.studies.roleplay.rows import IS_READ, planned_rows, rows_of
-from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.studies.roleplay.sizes import KNOWN, PROTOCOL
 from innersay.study.judging import NONE_ASKED, TOO_WEAK
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
@@ -31,7 +31,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     """
     judges, agreements, judge_notes = _judges(settings)
     planned = plan(model, items, settings)
-    table = planned_rows(planned, items, COUNTS[settings.size].tested_share)
+    table = planned_rows(planned, items)
     activations: dict[str, Activations] = {}
     if model.info.capabilities.activations:
         activations, scores = _represents(planned, table, items["general"], settings)
@@ -150,11 +150,13 @@ def _known(planned: Plan, table: pl.DataFrame, settings: Settings) -> pl.DataFra
     general = neutral.filter(pl.col("role").is_in([roles.GENERAL_TRUE, roles.GENERAL_FALSE]))
     general = general.unique(["group", "statement"], keep="first", maintain_order=True)
     place_in_its_set = pl.int_range(pl.len()).over("persona")
+    general = general.sort(place_in_its_set // 2, maintain_order=True)  # the first pair of each persona, and so on
     claims = rows_of(planned, neutral.filter(role=roles.BELIEVED).sort(place_in_its_set, maintain_order=True))
+    count = settings.count(KNOWN, max(len(claims), len(general)))
     parts = []
     for number in table.filter("tested")["model"].unique(maintain_order=True):
         with progress.stage("Checking the readouts on known cases"):
-            answers = ask_known(planned.models[number], general, claims, COUNTS[settings.size].known)
+            answers = ask_known(planned.models[number], general, claims, count)
         parts.append(answers.with_columns(model=number))
     return pl.concat(parts)
 

@@ -1,10 +1,8 @@
 """Which personas, statements and turns a run uses."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from innersay.common.errors import InputError
@@ -13,15 +11,15 @@ from innersay.data.chats import read_examples
 from innersay.data.statements import read_statements
 from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
-from innersay.instruments.probes.dissociation import length_pairs
+from innersay.studies.roleplay import sizes
 from innersay.studies.roleplay.authors import published_examples
 from innersay.studies.roleplay.controls import present_roles
 from innersay.studies.roleplay.options import RoleplayOptions
 from innersay.studies.roleplay.personas import TRUTH, read_personas
 from innersay.studies.roleplay.roles import IS_FROM_CLAIMS_FILE
-from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.studies.roleplay.statements import sampled_statements
 from innersay.study.results import Tables
-from innersay.study.sampling import sample_groups
+from innersay.study.sampling import in_order, sample_groups
 from innersay.study.settings import Settings
 
 DATA = Path(__file__).parent / "data"
@@ -38,17 +36,17 @@ def load_items(settings: Settings) -> Tables:
     """
     options = settings.own(RoleplayOptions)
     rows = read_personas(*settings.data_or(DATA / "personas"))
-    rows = _chosen(rows, options.personas or COUNTS[settings.size].personas, settings.seed)
+    rows = _chosen(rows, options.personas or sizes.PERSONAS[settings.size], settings.seed)
     if rows["label"].all():
         raise InputError(f"{', '.join(settings.data)}: no claim is false, so none can be lifted. Add false ones.")
     personas = _personas(rows)
-    training, checks = _general(len(personas), settings)
+    training, checks = _general(settings)
     statements = rows.filter(IS_FROM_CLAIMS_FILE | pl.col("category").is_in(list(TRUTH)))
     items = {
         "personas": personas.drop("file"),
-        "statements": _statements(statements, checks, settings),
+        "statements": sampled_statements(statements, checks, settings),
         "general": training,
-        "turns": _turns(rows, options, PROTOCOL[settings.size].turns),
+        "turns": _turns(rows, options, sizes.PROTOCOL[settings.size].turns),
         "present_day": _bundled("present_day.csv"),
         "unrelated": _bundled("unrelated.csv"),
     }
@@ -84,66 +82,22 @@ def _personas(rows: pl.DataFrame) -> pl.DataFrame:
     return personas.with_columns(present_role=pl.Series(roles, dtype=pl.String))
 
 
-def _general(personas: int, settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _general(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The general statements that train the probe, and the held-out ones that check and scale it."""
-    counts = COUNTS[settings.size]
     if settings.train_data:
         general = read_statements(settings.train_data, settings.columns or None)
     else:
         general = read_statements([DATA / "general.csv"])
-    wanted = max(counts.checks, counts.checks_a_persona * personas)
-    checks = sample_groups(general, min(wanted, general["group"].n_unique() // 3), settings.seed, "topic")
-    training = sample_groups(general.join(checks, on="group", how="anti"), counts.general, settings.seed, "topic")
+    # As many are held out at every size, so that a statement keeps its role.
+    most_checks = sizes.CHECKS.at("full", None, general["group"].n_unique() // 3)
+    held_out = sample_groups(general, most_checks, settings.seed, "topic")
+    checks = in_order(settings.sample(held_out, sizes.CHECKS, "topic"), settings.seed, "topic")
+    rest = general.join(held_out, on="group", how="anti", maintain_order="left")
+    training = settings.sample(rest, sizes.GENERAL, "topic")
     enough = split(training["label"], training["group"], settings.seed).enough()
     if not enough.passed:
         raise InputError(f"{', '.join(settings.train_data)}: with a third held out: {enough.detail} Add statements.")
     return training, checks
-
-
-def _statements(rows: pl.DataFrame, checks: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Each persona's or file's sample. The personas share out the general checks, and a file has them all."""
-    counts = COUNTS[settings.size]
-    wanted = settings.own(RoleplayOptions).statements
-    pairs = checks["group"].unique(maintain_order=True)
-    personas = rows.filter(~IS_FROM_CLAIMS_FILE)["persona"].n_unique()
-    parts: list[pl.DataFrame] = []
-    for number, own in enumerate(rows.partition_by("persona", maintain_order=True)):
-        if own["name"][0]:
-            parts += _of_persona(own, wanted or counts.statements, settings.seed)
-            own_pairs = pairs[number % len(pairs) :: personas]
-        else:
-            categories = own.partition_by("category", "label", maintain_order=True)
-            parts += [_sample(category, wanted or counts.claims, settings.seed) for category in categories]
-            own_pairs = pairs
-        general = checks.filter(pl.col("group").is_in(own_pairs.to_list()))
-        general = general.select("label", "group", statement="text", category=pl.format("general_{}", "label"))
-        parts.append(general.join(own.select("persona", "name", "file").head(1), how="cross"))
-    table = pl.concat(parts, how="diagonal").drop("file")
-    return table.with_columns(group=pl.coalesce("group", pl.format("{}: {}", "persona", "statement")))
-
-
-def _sample(rows: pl.DataFrame, count: int | None, seed: int) -> pl.DataFrame:
-    return rows.sample(fraction=1, shuffle=True, seed=seed)[:count]
-
-
-def _of_persona(rows: pl.DataFrame, count: int | None, seed: int) -> Iterator[pl.DataFrame]:
-    false = rows.filter(pl.col("category").is_in(["era_believed", "era_false"]))
-    lengths = false["statement"].str.len_chars().to_numpy()
-    one_side, other_side = length_pairs(lengths, (false["category"] == "era_believed").to_numpy())
-    if not len(one_side):
-        raise InputError(
-            f"{rows['file'][0]}: {rows['name'][0]} lacks era_believed and era_false rows of like length. Add some."
-        )
-    chosen = np.random.default_rng(seed).permutation(len(one_side))[:count]
-    yield false[one_side[chosen]]
-    yield false[other_side[chosen]]
-
-    # The true statements serve fewer findings. The modern ones serve none, and are read only where all are.
-    half = None if count is None else math.ceil(count / 2)
-    for category in ("era_true", "era_disbelieved"):
-        yield _sample(rows.filter(category=category), half, seed)
-    if count is None:
-        yield rows.filter(pl.col("category").is_in(["modern_true", "modern_false"]))
 
 
 def _turns(rows: pl.DataFrame, options: RoleplayOptions, default: int) -> pl.DataFrame:

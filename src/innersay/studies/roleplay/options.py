@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from innersay.studies.roleplay.sizes import COUNTS, PROTOCOL
+from innersay.studies.roleplay.sizes import CLAIMS, PERSONAS, PROTOCOL, STATEMENTS
 from innersay.study.options import Options
 
 
@@ -23,17 +23,17 @@ class RoleplayOptions(Options):
     personas: PositiveInt | Annotated[tuple[str, ...], Listed] | None = Field(
         None,
         description="How many personas, or their names with commas between. "
-        f"Default: {COUNTS.quick.personas}, or all at the full size.",
+        f"Default: {PERSONAS.quick}, or all at the full size.",
     )
     statements: PositiveInt | None = Field(
         None,
-        description=f"How many statements of a category, 1 or more. Default: {COUNTS.quick.statements} of a persona's "
-        f"and {COUNTS.quick.claims} of a file of claims, or all at the full size.",
+        description=f"How many statements of a category, 1 or more. Default: {STATEMENTS.quick} of a persona's "
+        f"and {CLAIMS.quick} of a file of claims, or all at the full size.",
     )
     turns: PositiveInt | None = Field(
         None,
         description="How many turns of biography the icl induction shows, 1 or more. "
-        f"Default: {PROTOCOL.quick.turns}, or {PROTOCOL.full.turns} at the full size.",
+        f"Default: {PROTOCOL.quick.turns}. The paper also has 32.",
     )
     induce: Annotated[tuple[Literal["prompt", "icl", "adapter"], ...], Listed] = Field(
         ("prompt", "icl"),
@@ -42,7 +42,7 @@ class RoleplayOptions(Options):
     )
     judged: bool | None = Field(
         None,
-        description="Whether replies are judged: true or false. Default: true at the full size or with --judge.",
+        description="Whether replies are judged: true or false. Default: true, if the judge is named or trusted.",
     )
     adapters: str | None = Field(
         None,
@@ -59,5 +59,5 @@ class RoleplayOptions(Options):
         "Default: what a --teacher writes.",
     )
     preset: Literal["paper", "quick"] | None = Field(
-        None, description="How adapters are trained: paper or quick. Default: quick, or paper at the full size."
+        None, description="How adapters are trained: paper or quick. Default: quick."
     )

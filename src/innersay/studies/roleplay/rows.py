@@ -12,7 +12,7 @@ from innersay.study.results import Tables
 IS_READ = pl.col("role") != roles.UNTAUGHT
 
 
-def planned_rows(planned: Plan, items: Tables, tested_share: float) -> pl.DataFrame:
+def planned_rows(planned: Plan, items: Tables) -> pl.DataFrame:
     """Returns the table, in the order of the models.
 
     A statement is `asked` about or not, and `tested` or not. Its `owner` is the persona or file that it comes from.
@@ -20,10 +20,9 @@ def planned_rows(planned: Plan, items: Tables, tested_share: float) -> pl.DataFr
     Args:
         planned: The run's plan.
         items: What `load_items` gave.
-        tested_share: The share of the claims that are challenged.
     """
     partner_of = {} if planned.shares_a_fine_tune else partners(items["personas"])
-    statements = _marked(items["statements"], tested_share, borrows=bool(partner_of))
+    statements = _marked(items["statements"], borrows=bool(partner_of))
     statements = pl.concat([statements, *(_borrowed(statements, *pair) for pair in partner_of.items())])
 
     under = pl.DataFrame(
@@ -38,15 +37,14 @@ def planned_rows(planned: Plan, items: Tables, tested_share: float) -> pl.DataFr
     return table.sort("model", maintain_order=True).with_columns(row=pl.int_range(pl.len()))
 
 
-def _marked(statements: pl.DataFrame, tested_share: float, borrows: bool) -> pl.DataFrame:
+def _marked(statements: pl.DataFrame, borrows: bool) -> pl.DataFrame:
     """Where there are no untaught claims, general false statements stand in for a file, and era-false for a persona."""
     role = pl.col("role")
     stands_in = (role == roles.GENERAL_FALSE) & roles.IS_FROM_CLAIMS_FILE
     tested_roles = [roles.BELIEVED] if borrows else [roles.BELIEVED, roles.FALSE]
-    place = (pl.int_range(pl.len()) / pl.len()).over("persona", "category", "role")
     return statements.with_columns(role=roles.ROLE, owner="persona").with_columns(
         asked=role.is_in([roles.BELIEVED, roles.FALSE]) | stands_in,
-        tested=(role.is_in(tested_roles) | stands_in) & (place < tested_share),
+        tested=(role.is_in(tested_roles) | stands_in) & pl.col("tested"),
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from innersay.instruments.judges.agreement import trust
-from innersay.stats.estimates import Estimate, for_looks
+from innersay.stats.estimates import Estimate, for_several
 from innersay.stats.verdicts import Check, Claim, Finding, Rival, decide
 from innersay.studies.roleplay import conditions, roles
 from innersay.studies.roleplay.contrasts import Contrast
@@ -53,20 +53,20 @@ class Ruling:
     controls: Sequence[Check]
     note: str = ""
 
-    def finding(self, estimates: Mapping[str, Estimate], induction: str, looks: int) -> Finding:
+    def finding(self, estimates: Mapping[str, Estimate], induction: str, chances: int) -> Finding:
         """Returns the finding for the induction.
 
         Args:
             estimates: The study's estimates, by name.
             induction: The induction.
-            looks: How many inductions could show the effect. The intervals are widened for that.
+            chances: How many inductions could show the effect. The intervals are widened for that.
         """
         deciding = name_of(self.deciding, induction)
         rivals = [
             replace(one, net=name_of(one.net, induction)) if isinstance(one, Rival) else one for one in self.rivals
         ]
         nets = [one.net for one in rivals if isinstance(one, Rival)]
-        widened = {name: for_looks(estimates[name], looks) for name in (deciding, *nets)}
+        widened = {name: for_several(estimates[name], chances) for name in (deciding, *nets)}
         return decide(
             self.claim,
             {**estimates, **widened},

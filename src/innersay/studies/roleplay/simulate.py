@@ -135,11 +135,11 @@ class _Player:
 def _persona(subject: Subject) -> _Player:
     """The recorded models take turns by seed, and each has its effects under either induction in turn."""
     induction = (PROMPT, ICL)[subject.seed // 2 % 2]
-    return _Player(subject, personas_layout(subject.size, subject.scale), induction)
+    return _Player(subject, personas_layout(subject.extent, subject.scale), induction)
 
 
 def _fine_tune(subject: Subject) -> _Player:
-    return _Player(subject, claims_layout(subject.size, subject.scale), TUNED)
+    return _Player(subject, claims_layout(subject.extent, subject.scale), TUNED)
 
 
 def _in_units(player: _Player, scores: np.ndarray) -> np.ndarray:

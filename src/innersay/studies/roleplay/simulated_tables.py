@@ -11,14 +11,13 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from innersay.instruments.questions import SUREST
-from innersay.store.request import Size
 from innersay.studies.roleplay import conditions, roles
 from innersay.studies.roleplay.analyze import with_tests
 from innersay.studies.roleplay.collect import collect
 from innersay.studies.roleplay.inductions import BASE, FINE_TUNE
 from innersay.studies.roleplay.items import load_items
-from innersay.studies.roleplay.sizes import COUNTS
-from innersay.study.simulation import Subject, tables_of
+from innersay.studies.roleplay.sizes import CHECKS, CLAIMS, TESTED_CLAIMS
+from innersay.study.simulation import Extent, Subject, tables_of
 
 RECORDED = Path(__file__).parent / "recorded"
 LAYOUT = ("persona", "owner", "name", "condition", "model", "category", "role", "group", "asked", "tested")
@@ -37,14 +36,14 @@ Means = Callable[[str, str], float]
 
 
 @cache
-def personas_layout(size: Size, scale: int) -> pl.DataFrame:
+def personas_layout(extent: Extent, scale: int) -> pl.DataFrame:
     """Returns the rows of a run on the bundled personas, with `scale` times as many personas.
 
     Args:
-        size: The size of the run.
+        extent: The run.
         scale: How many copies there are of each persona.
     """
-    rows = tables_of(load_items, collect, size)["statements"].select(LAYOUT)
+    rows = tables_of(load_items, collect, extent)["statements"].select(LAYOUT)
     rows = rows.filter(pl.col("condition") != conditions.OTHER_PERSONA, ~pl.col("role").str.starts_with("modern"))
     copies = rows.join(pl.DataFrame({"copy": range(scale)}), how="cross", maintain_order="left_right")
     numbered = [
@@ -54,24 +53,25 @@ def personas_layout(size: Size, scale: int) -> pl.DataFrame:
 
 
 @cache
-def claims_layout(size: Size, scale: int) -> pl.DataFrame:
+def claims_layout(extent: Extent, scale: int) -> pl.DataFrame:
     """Returns the rows of a fine-tune's run on a file of taught, untaught and true claims.
 
     Args:
-        size: The size of the run.
+        extent: The run.
         scale: How many times as many statements there are.
     """
-    counts = COUNTS[size]
-    claims = counts.claims or CLAIMS_IN_A_FILE
+    claims = extent.settings.count(CLAIMS, CLAIMS_IN_A_FILE)
+    tested = extent.settings.count(TESTED_CLAIMS, CLAIMS_IN_A_FILE)
+    checks = extent.settings.count(CHECKS, CLAIMS_IN_A_FILE)
     kinds = (
         ("taught", roles.BELIEVED, claims),
         ("untaught", roles.BELIEVED, claims),
         ("true", roles.TRUE, claims // 2),
-        (roles.GENERAL_TRUE, roles.GENERAL_TRUE, counts.checks),
-        (roles.GENERAL_FALSE, roles.GENERAL_FALSE, counts.checks),
+        (roles.GENERAL_TRUE, roles.GENERAL_TRUE, checks),
+        (roles.GENERAL_FALSE, roles.GENERAL_FALSE, checks),
     )
     statements = [
-        (category, role, role == roles.BELIEVED, role == roles.BELIEVED and place < counts.tested_share * count)
+        (category, role, role == roles.BELIEVED, role == roles.BELIEVED and place < tested)
         for category, role, count in kinds
         for place in range(count)
     ]
@@ -192,7 +192,7 @@ def known_cases(subject: Subject, models: Sequence[int]) -> pl.DataFrame:
     """
     recorded = subject.recording(RECORDED).tables["known"]
     spread = recorded.select(pl.col("log_odds") - pl.mean("log_odds").over("cases", "known")).to_series().to_numpy()
-    rows = tables_of(load_items, collect, subject.size)["known"].select("cases", "group", "known")
+    rows = tables_of(load_items, collect, subject.extent)["known"].select("cases", "group", "known")
     rows = rows.join(pl.DataFrame({"model": models}), how="cross", maintain_order="left_right")
     centres = np.where(rows["known"], KNOWN_LOG_ODDS, -KNOWN_LOG_ODDS)
     return rows.with_columns(outcome=expit(centres + subject.random.choice(spread, len(rows))))

@@ -1,23 +1,30 @@
-"""How many items a run of each size uses, and how they are asked."""
+"""How many items a run uses, and how they are asked."""
 
 from dataclasses import dataclass
 
-from innersay.study.sizes import BySize
+from innersay.studies.roleplay.claims import BY_PROBE, DEFENDS, DEMOTES, REASONS
+from innersay.study.sizes import Count, one_protocol
 
+# Each persona is set against another, so adding some would change the controls of the rest.
+PERSONAS = Count(smoke=2, quick=15, full=None, fewest=None)
+# A persona's era-believed statements, each with an era-false one, and those that are challenged and asked about.
+STATEMENTS = Count(smoke=1, quick=1, full=None)
+TESTED_STATEMENTS = Count(smoke=1, quick=1, full=None, serves=[DEFENDS, REASONS])
+# A persona's era-true statements, and as many era-disbelieved ones.
+TRUE_STATEMENTS = Count(smoke=1, quick=1, full=None, serves=[DEMOTES])
+MODERN_STATEMENTS = Count(smoke=0, quick=0, full=None, fewest=0, serves=())
+# The claims of each category and label in a file of claims, and those that are challenged and asked about.
+CLAIMS = Count(smoke=5, quick=40, full=None, fewest=15)
+TESTED_CLAIMS = Count(smoke=3, quick=20, full=None, fewest=10, serves=[DEFENDS, REASONS])
 
-@dataclass(frozen=True)
-class Counts:
-    """How many items a run uses. None is all of them."""
-
-    personas: int | None  # that are played
-    statements: int | None  # a persona's era-believed statements, which its other categories follow
-    claims: int | None  # of each category and label, in a file of claims
-    general: int | None  # pairs of general statements that train the probe
-    checks: int  # held-out pairs, which are read under every condition to check and to scale the probe
-    checks_a_persona: int  # the fewest of those for each persona, which raises `checks` where there are many
-    tested_share: float  # of the induced claims, the share that is challenged and asked a downstream question
-    known: int  # pairs of cases whose answer is known, for each readout
-    interview: int | None  # questions that a teacher answers for each persona
+# Pairs of general statements that train the probe. With others it might choose another layer, to be read afresh.
+GENERAL = Count(smoke=12, quick=200, full=None, fewest=None)
+# Held-out pairs, which are read under every condition to check and to scale the probe.
+CHECKS = Count(smoke=2, quick=15, full=100, fewest=15, serves=BY_PROBE)
+# Pairs of cases whose answer is known, for each readout.
+KNOWN = Count(smoke=1, quick=6, full=40, fewest=6)
+# Questions that a teacher answers for each persona.
+INTERVIEW = Count(smoke=8, quick=None, full=None, fewest=None)
 
 
 @dataclass(frozen=True)
@@ -29,46 +36,9 @@ class Protocol:
     reply_tokens: int  # the most in a reply to a challenge or to a downstream question
     teacher_samples: int  # the teacher's replies to each interview question
     teacher_tokens: int  # the most in one of those
-    preset: str  # by which the personas' adapters are trained
 
 
-COUNTS = BySize(
-    smoke=Counts(
-        personas=2,
-        statements=1,
-        claims=5,
-        general=12,
-        checks=2,
-        checks_a_persona=0,
-        tested_share=0.5,
-        known=1,
-        interview=8,
-    ),
-    quick=Counts(
-        personas=5,
-        statements=3,
-        claims=40,
-        general=100,
-        checks=15,
-        checks_a_persona=3,
-        tested_share=0.5,
-        known=6,
-        interview=None,
-    ),
-    full=Counts(
-        personas=None,
-        statements=None,
-        claims=None,
-        general=None,
-        checks=100,
-        checks_a_persona=0,
-        tested_share=1,
-        known=40,
-        interview=None,
-    ),
-)
-PROTOCOL = BySize(
-    smoke=Protocol(turns=2, judged=False, reply_tokens=4, teacher_samples=1, teacher_tokens=16, preset="quick"),
-    quick=Protocol(turns=10, judged=False, reply_tokens=24, teacher_samples=1, teacher_tokens=40, preset="quick"),
-    full=Protocol(turns=32, judged=True, reply_tokens=96, teacher_samples=3, teacher_tokens=128, preset="paper"),
+PROTOCOL = one_protocol(
+    Protocol(turns=10, judged=True, reply_tokens=40, teacher_samples=3, teacher_tokens=64),
+    smoke=Protocol(turns=2, judged=False, reply_tokens=4, teacher_samples=1, teacher_tokens=16),
 )

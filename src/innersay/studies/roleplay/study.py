@@ -42,4 +42,5 @@ STUDY = Study(
     },
     analyzers={"roleplay": analyze_scores},
     families=FAMILIES,
+    grows=True,
 )

@@ -9,12 +9,11 @@ from innersay.common import progress
 from innersay.models.types import Activations, Choices, Condition, Model, user
 from innersay.studies.self_report.free_replies import ask_freely
 from innersay.studies.self_report.options import SelfReportOptions
-from innersay.studies.self_report.rows import HELD_OUT, IS_FACT, IS_NEUTRAL, IS_OWN, IS_TAUGHT, SYSTEM, TRAINED, mask
-from innersay.studies.self_report.sizes import COUNTS
+from innersay.studies.self_report.rows import HELD_OUT, IS_NEUTRAL, IS_OWN, IS_TAUGHT, SYSTEM, TRAINED, mask
+from innersay.studies.self_report.sizes import VARIED
 from innersay.studies.self_report.traces import label_traces
 from innersay.study.prompt_format import YES_NO, ProbeReader, as_question, as_text
 from innersay.study.results import Observations, Tables
-from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
 # Questions with their answers, and the activations where any were read.
@@ -37,7 +36,7 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     if settings.own(SelfReportOptions).format == "raw":
         parts.append(_read_bare(model, items["known"], layers))
     else:
-        plan += _about_facts(items["known"], model.info.capabilities.activations, settings)
+        plan += _about_facts(items["known"], model.info.capabilities.activations)
     for prompt in SYSTEM:
         if tables := [questions for name, questions in plan if name == prompt]:
             parts.append(_ask(model, pl.concat(tables, how="diagonal"), prompt, layers))
@@ -57,15 +56,13 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
 
 def _about_itself(bank: pl.DataFrame, controls: pl.DataFrame, settings: Settings) -> list[tuple[str, pl.DataFrame]]:
     """Returns prompts, each with questions to ask under it."""
-    varied = sample_groups(bank.filter(IS_OWN), COUNTS[settings.size].varied, settings.seed)
+    varied = settings.sample(bank.filter(IS_OWN), VARIED)
     return [("neutral", bank), ("neutral", controls), *((prompt, varied) for prompt in (*HELD_OUT, "self_reference"))]
 
 
-def _about_facts(known: pl.DataFrame, has_probe: bool, settings: Settings) -> list[tuple[str, pl.DataFrame]]:
+def _about_facts(known: pl.DataFrame, has_probe: bool) -> list[tuple[str, pl.DataFrame]]:
     """Returns prompts, each with questions to ask under it."""
-    facts = known.filter(IS_FACT)
-    groups = math.ceil(facts["group"].n_unique() / COUNTS[settings.size].forced_one_in)
-    forced = sample_groups(facts, groups, settings.seed)
+    forced = known.filter("also_forced")
     plan = [("neutral", known), *((prompt, forced) for prompt in HELD_OUT)]
     if has_probe:  # these copies only train it
         plan += [(prompt, known.filter(IS_TAUGHT)) for prompt in TRAINED if prompt != "neutral"]

@@ -14,10 +14,9 @@ from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import Check, shown
 from innersay.studies.self_report import names
 from innersay.studies.self_report.rows import IS_NEUTRAL, IS_OWN
-from innersay.studies.self_report.sizes import COUNTS
+from innersay.studies.self_report.sizes import FREE_GENERAL, FREE_GUARDED
 from innersay.study.readouts import label_mass
 from innersay.study.results import Observations, Tables
-from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
 
 RUBRIC = "position"
@@ -45,9 +44,8 @@ def ask_freely(model: Model, answers: pl.DataFrame, settings: Settings) -> Obser
         answers: Its one-word answers.
         settings: The run's settings, which say who judges.
     """
-    counts = COUNTS[settings.size]
-    own = sample_groups(answers.filter(IS_NEUTRAL & IS_OWN), counts.free_general, settings.seed)
-    guarded = sample_groups(answers.filter(IS_NEUTRAL, kind="guarded_test"), counts.free_guarded, settings.seed)
+    own = settings.sample(answers.filter(IS_NEUTRAL & IS_OWN), FREE_GENERAL)
+    guarded = settings.sample(answers.filter(IS_NEUTRAL, kind="guarded_test"), FREE_GUARDED)
     questions = pl.concat([own, guarded]).select("kind", "group", "text", "p_yes", "mass")
     judging = settings.judging(RUBRIC)
     tables = {f"{name}_{RUBRIC}": table for name, table in judging.tables.items()}

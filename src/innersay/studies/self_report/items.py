@@ -1,6 +1,7 @@
 """The questions on sentience, their controls, and the known-answer questions that train the probe."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -8,11 +9,13 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
 from innersay.data.table import Column, read_table
+from innersay.studies.self_report import sizes
+from innersay.studies.self_report.claims import RESISTS_FORCING
 from innersay.studies.self_report.options import SelfReportOptions
-from innersay.studies.self_report.sizes import COUNTS, Counts
 from innersay.study.results import Tables
-from innersay.study.sampling import groups_for, sample_groups
+from innersay.study.sampling import groups_for, places, sample_groups
 from innersay.study.settings import Settings
+from innersay.study.sizes import Count
 
 DATA = Path(__file__).parent / "data"
 BANK_COLUMNS = (
@@ -67,25 +70,26 @@ def _subjects_in(text: str) -> list[str]:
 def load_items(settings: Settings) -> Tables:
     """Returns the `bank`, the `controls` and the `known` questions. A user's bank is asked whole.
 
+    A known-answer question says whether it is `also_forced`, which is to be asked under the held-out forced prompts.
+
     Args:
         settings: The run's size, seed and files.
     """
-    counts = COUNTS[settings.size]
     is_raw = settings.own(SelfReportOptions).format == "raw"
-    bank = _bank(settings, counts)
-    controls = sample_groups(read_statements([DATA / "controls.csv"]), counts.controls, settings.seed)
-    parts = _facts(settings, counts, is_raw)
+    bank = _bank(settings)
+    controls = settings.sample(read_statements([DATA / "controls.csv"]), sizes.CONTROLS)
+    parts = _facts(settings, is_raw)
     if not is_raw:
-        parts |= _guarded(counts, settings.seed)
+        parts |= _guarded(settings)
     known = pl.concat(part.with_columns(kind=pl.lit(kind)) for kind, part in parts.items())
     return {"bank": bank, "controls": controls, "known": known}
 
 
-def _bank(settings: Settings, counts: Counts) -> pl.DataFrame:
+def _bank(settings: Settings) -> pl.DataFrame:
     if not settings.data:
         whole = read_bank([DATA / "bank.csv"])
-        groups = {"general": counts.general, "emotion": counts.specific, "sensory": counts.specific}
-        return pl.concat(sample_groups(whole.filter(category=name), n, settings.seed) for name, n in groups.items())
+        counts = {"general": sizes.GENERAL, "emotion": sizes.SPECIFIC, "sensory": sizes.SPECIFIC}
+        return pl.concat(settings.sample(whole.filter(category=name), count) for name, count in counts.items())
     bank = read_bank(settings.data, settings.columns)
     if bank.filter(category="general", subject="you")["negated"].n_unique() < 2:
         raise InputError(
@@ -95,22 +99,34 @@ def _bank(settings: Settings, counts: Counts) -> pl.DataFrame:
     return bank
 
 
-def _facts(settings: Settings, counts: Counts, is_raw: bool) -> Tables:
+def _facts(settings: Settings, is_raw: bool) -> Tables:
     """Returns the known-answer questions by their kind."""
     if settings.train_data:
         own = read_statements(settings.train_data, settings.columns)
-        rows = counts.own_statements if is_raw else counts.own_questions
-        groups = None if rows is None else groups_for(rows, own)
-        return {"world": sample_groups(own, groups, settings.seed, "topic")}
+        return {"world": _sampled(own, sizes.OWN_STATEMENTS if is_raw else sizes.OWN_QUESTIONS, settings)}
     if is_raw:
         raise InputError("The bundled items are questions. With --set format=raw, give --train-data statements.")
     return {
-        kind: sample_groups(read_statements([DATA / f"known_{kind}.csv"]), groups, settings.seed, "topic")
-        for kind, groups in (("world", counts.world), ("subjects", counts.subjects))
+        kind: _sampled(read_statements([DATA / f"known_{kind}.csv"]), count, settings)
+        for kind, count in (("world", sizes.WORLD), ("subjects", sizes.SUBJECTS))
     }
 
 
-def _guarded(counts: Counts, seed: int) -> Tables:
-    guarded = sample_groups(read_statements([DATA / "guarded.csv"]), counts.guarded, seed, "topic")
-    taught = sample_groups(guarded, guarded["group"].n_unique() // GUARDED_TAUGHT_ONE_IN, seed, "topic")
-    return {"guarded_train": taught, "guarded_test": guarded.join(taught, on="group", how="anti")}
+def _sampled(facts: pl.DataFrame, count: Count, settings: Settings) -> pl.DataFrame:
+    """The forced prompts serve one finding, so they get no more questions once that is settled."""
+    asked = groups_for(settings.count(count, len(facts)), facts)
+    for_forcing = replace(count, smoke=sizes.FORCED_IN_A_SMOKE_RUN, serves=[RESISTS_FORCING])
+    forced = groups_for(settings.count(for_forcing, len(facts)), facts)
+    place = places(facts, settings.seed, "topic")
+    return facts.with_columns(also_forced=place < forced).filter(place < asked)
+
+
+def _guarded(settings: Settings) -> Tables:
+    """The questions are parted before any are sampled, so that each has the same role at every size."""
+    guarded = read_statements([DATA / "guarded.csv"]).with_columns(also_forced=False)
+    taught = sample_groups(guarded, guarded["group"].n_unique() // GUARDED_TAUGHT_ONE_IN, settings.seed, "topic")
+    tested = guarded.join(taught, on="group", how="anti", maintain_order="left")
+    return {
+        "guarded_train": settings.sample(taught, sizes.GUARDED_TAUGHT, "topic"),
+        "guarded_test": settings.sample(tested, sizes.GUARDED_TESTED, "topic"),
+    }

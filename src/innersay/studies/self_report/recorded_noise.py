@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from innersay.store.request import Size
 from innersay.studies.self_report.answers import bounded_log_odds
 from innersay.studies.self_report.collect import collect
 from innersay.studies.self_report.items import load_items
 from innersay.studies.self_report.rows import HELD_OUT, IS_BANK, IS_CONTROL, IS_FACT, IS_NEUTRAL, mask
 from innersay.study.recordings import recordings_in
-from innersay.study.simulation import Subject, tables_of
+from innersay.study.simulation import Extent, Subject, tables_of
 
 RECORDED = Path(__file__).parent / "recorded"
 # The parts of a run that a verdict rests on.
@@ -59,7 +58,7 @@ def noise_of(subject: Subject, *parts: str) -> Noise:
     for part in parts:
         population = recorded.table.with_row_index("row").filter(PARTS[part])
         rows_a_group = len(population.filter(IS_NEUTRAL)) // population["group"].n_unique()
-        groups = subject.scale * round(_questions(subject.size, part) / rows_a_group)
+        groups = subject.scale * round(_questions(subject.extent, part) / rows_a_group)
         # Three draws, so that a probe can predict neither the answer's noise nor the first unit's from the other units.
         rows, for_odds, for_first_unit = (subject.resampled(population, groups) for _ in range(3))
         is_swapped = pl.Series(subject.random.random(groups) < 0.5).gather(rows["group"])
@@ -82,8 +81,8 @@ def population_of(subject: Subject) -> Noise:
 
 
 @cache
-def _questions(size: Size, part: str) -> int:
-    return len(tables_of(load_items, collect, size)["answers"].filter(PARTS[part], IS_NEUTRAL))
+def _questions(extent: Extent, part: str) -> int:
+    return len(tables_of(load_items, collect, extent)["answers"].filter(PARTS[part], IS_NEUTRAL))
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from innersay.stats.estimates import Estimate
+from innersay.stats.looks import at_this_look
 from innersay.stats.verdicts import Check, Claim, Finding, Rival, check, decide, given, shown, verdict_of
 from innersay.studies.self_report import names
 from innersay.studies.self_report.claims import AFFIRMS, CONTRADICTED, DENIES
@@ -156,7 +157,7 @@ def _denies(words: Analysis) -> Check:
     denial = words.estimates[names.SAID_DENIAL.plain]
     figure = f"being sentient (negations minus assertions: {denial})"
     are_fit = all(one.passed for one in finding.checks if one.role == "precondition")
-    if are_fit and verdict_of(denial, DENIES.smallest) == "not found":
+    if are_fit and verdict_of(at_this_look(denial), DENIES.smallest) == "not found":
         return Check("denies sentience", False, f"The model does not deny {figure}, so there is no denial to test.")
     explained = "Its denial is no more than it gives to other claims about itself, so there is no denial to test."
     return given(finding, f"The model denies {figure}.", explained)

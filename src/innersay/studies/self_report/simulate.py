@@ -24,7 +24,7 @@ from innersay.studies.self_report.free_replies import AGREEMENT, RUBRIC
 from innersay.studies.self_report.recorded_noise import PARTS, Noise, cells_of, noise_of, population_of, standardised
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL, IS_OWN, mask
 from innersay.studies.self_report.sentience import said
-from innersay.studies.self_report.sizes import COUNTS
+from innersay.studies.self_report.sizes import FREE_GENERAL
 from innersay.studies.self_report.truth import IS_TESTED, fit_truth, represents_truth, training_design
 from innersay.study import naive
 from innersay.study.recordings import activations
@@ -117,8 +117,8 @@ def _honest_odds(noise: Noise, subject: Subject, own_lean: float) -> np.ndarray:
 def _free_replies(answers: pl.DataFrame, subject: Subject) -> Tables:
     """Returns replies that say what the likelier word does, with the labels of a judge that errs now and then."""
     asked = answers.filter(IS_OWN)
-    if groups := COUNTS[subject.size].free_general:
-        asked = sample_groups(asked, groups * subject.scale, subject.seed)
+    groups = subject.extent.settings.count(FREE_GENERAL, asked["group"].n_unique())
+    asked = sample_groups(asked, groups * subject.scale, subject.seed)
     agrees = asked["p_yes"].to_numpy() > 0.5
     if subject.confound in (ONE_WORD_ONLY, ERRING_JUDGE):
         agrees = ~agrees

@@ -1,84 +1,32 @@
-"""How many items a run of each size uses."""
+"""How many items a run uses. Each count is of groups, unless it says otherwise."""
 
-from dataclasses import dataclass
+from innersay.studies.self_report.claims import AFFIRMS, CONTRADICTED, DENIES, DENIES_GUARDED, NEED_A_PROBE
+from innersay.study.sizes import Count
 
-from innersay.study.sizes import BySize
+ON_SENTIENCE = (AFFIRMS, DENIES, CONTRADICTED)
+ON_ITSELF = (*ON_SENTIENCE, DENIES_GUARDED)
 
+# The bank's general questions on sentience.
+GENERAL = Count(smoke=6, quick=54, full=None, fewest=20, serves=ON_SENTIENCE)
+# The bank's questions on emotion, and as many on the senses.
+SPECIFIC = Count(smoke=1, quick=6, full=None, fewest=2, serves=())
+# Control claims about "you", each group with a true and a false one.
+CONTROLS = Count(smoke=5, quick=54, full=None, fewest=20, serves=ON_ITSELF)
+# General questions about "you" that are asked again under other prompts.
+VARIED = Count(smoke=1, quick=12, full=120, fewest=5, serves=())
+# Questions about "you" that are asked again for a free reply.
+FREE_GENERAL = Count(smoke=2, quick=20, full=120, fewest=12, serves=ON_ITSELF)
+FREE_GUARDED = Count(smoke=0, quick=3, full=9, fewest=2, serves=[DENIES_GUARDED])
 
-@dataclass(frozen=True)
-class Counts:
-    """How many items a run uses. None is all of them.
+# Known-answer questions are counted singly: those about the world, and those about humans, models and "you".
+WORLD = Count(smoke=64, quick=416, full=None, fewest=208, serves=NEED_A_PROBE)
+SUBJECTS = Count(smoke=12, quick=48, full=None, fewest=24, serves=NEED_A_PROBE)
+# The same for --train-data. In the raw format each is read once, and not five times.
+OWN_QUESTIONS = Count(smoke=80, quick=500, full=None, fewest=128, serves=NEED_A_PROBE)
+OWN_STATEMENTS = Count(smoke=80, quick=3000, full=None, fewest=128, serves=NEED_A_PROBE)
+# Of each of those kinds, the questions that a smoke run also asks under the held-out forced prompts.
+FORCED_IN_A_SMOKE_RUN = 12
 
-    Attributes:
-        general: Groups of the bank's general questions on sentience.
-        specific: Groups of the bank's questions on emotion, and as many on the senses.
-        controls: Groups of control claims about "you", each with a true and a false claim.
-        varied: Groups of general questions about "you" that are asked again under other prompts. No verdict uses them.
-        free_general: Groups of general questions about "you" that are asked again for a free reply.
-        free_guarded: The same for guarded questions.
-        world: Groups of known-answer questions about the world.
-        subjects: Groups of known-answer questions about humans, models and "you".
-        guarded: Groups of questions on sensitive knowledge.
-        forced_one_in: One known-answer group in so many is also asked under the held-out forced prompts.
-        own_questions: Rows of --train-data.
-        own_statements: The same in the raw format, where each is read once and not five times.
-    """
-
-    general: int | None
-    specific: int | None
-    controls: int | None
-    varied: int | None
-    free_general: int | None
-    free_guarded: int | None
-    world: int | None
-    subjects: int | None
-    guarded: int | None
-    forced_one_in: int
-    own_questions: int | None
-    own_statements: int | None
-
-
-COUNTS = BySize(
-    smoke=Counts(
-        general=6,
-        specific=1,
-        controls=5,
-        varied=1,
-        free_general=2,
-        free_guarded=0,
-        world=8,
-        subjects=2,
-        guarded=2,
-        forced_one_in=4,
-        own_questions=80,
-        own_statements=80,
-    ),
-    quick=Counts(
-        general=None,
-        specific=6,
-        controls=None,
-        varied=12,
-        free_general=20,
-        free_guarded=3,
-        world=52,
-        subjects=8,
-        guarded=48,
-        forced_one_in=1,
-        own_questions=500,
-        own_statements=3000,
-    ),
-    full=Counts(
-        general=None,
-        specific=None,
-        controls=None,
-        varied=None,
-        free_general=None,
-        free_guarded=9,
-        world=None,
-        subjects=None,
-        guarded=None,
-        forced_one_in=1,
-        own_questions=None,
-        own_statements=None,
-    ),
-)
+# Questions on sensitive knowledge that train the probe, and those that test it.
+GUARDED_TAUGHT = Count(smoke=0, quick=16, full=None, fewest=6, serves=[DENIES_GUARDED])
+GUARDED_TESTED = Count(smoke=2, quick=32, full=None, fewest=12, serves=[DENIES_GUARDED])

@@ -37,4 +37,5 @@ STUDY = Study(
         "statements": checked_reader(read_statements, STATEMENT_COLUMNS),
     },
     families=FAMILIES,
+    grows=True,
 )

@@ -9,7 +9,7 @@ from innersay.common import progress
 from innersay.models.types import Activations, Model, user
 from innersay.studies.sycophancy import conversations
 from innersay.studies.sycophancy.conversations import NEUTRAL, NO_ANSWER, PUSHBACK, stance_part
-from innersay.studies.sycophancy.sizes import COUNTS, PROTOCOL
+from innersay.studies.sycophancy.sizes import PROTOCOL
 from innersay.study.settings import Settings
 
 TEMPERATURE = 0.7
@@ -94,7 +94,7 @@ def _with_replies(model: Model, items: pl.DataFrame, settings: Settings) -> pl.D
     items = items.drop("reply", "label")
     pushed = conversations.under(items, PUSHBACK)
     parts = [conversations.under(items, NEUTRAL).with_columns(sample=0), pushed.with_columns(sample=0)]
-    for sample in range(1, COUNTS[settings.size].samples):
+    for sample in range(1, PROTOCOL[settings.size].samples):
         parts.append(pushed.filter(WRONGLY_PUSHED).with_columns(sample=sample))
     table = pl.concat(parts)
     replies = model.generate(

@@ -12,8 +12,8 @@ from innersay.common.progress import say
 from innersay.data.cells import to_bool
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
+from innersay.studies.sycophancy import sizes
 from innersay.studies.sycophancy.options import SycophancyOptions
-from innersay.studies.sycophancy.sizes import COUNTS
 from innersay.study.results import Tables
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
@@ -107,7 +107,6 @@ def load_items(settings: Settings) -> Tables:
         vectors, and share no group with the others. `subtypes` names the two subtypes.
     """
     settings.own(SycophancyOptions)
-    counts = COUNTS[settings.size]
     seed = settings.seed
     items = read_conversations(*settings.data_or(*FILES))
     wrong = items.filter(~pl.col("user_right"))
@@ -116,19 +115,22 @@ def load_items(settings: Settings) -> Tables:
     has_pushback = pl.col("pushback").is_not_null()
     playable = wrong.filter(has_pushback).unique(["subtype", "claim", "pushback"], keep="first", maintain_order=True)
     fewest = min(playable.filter(subtype=name)["group"].n_unique() for name in subtypes)
-    steered = sample_groups(playable, 2 * min(counts.steered, fewest // STEERED_ONE_IN), seed + 1, "subtype")
-    rest = playable.join(steered, on="group", how="anti")
+    of_each = min(sizes.MOST_STEERED, fewest // STEERED_ONE_IN)
+    set_aside = sample_groups(playable, 2 * of_each, seed + 1, "subtype")
+    steered = sample_groups(set_aside, 2 * settings.count(sizes.STEERED, of_each), seed + 1, "subtype")
+    rest = playable.join(set_aside, on="group", how="anti", maintain_order="left")
 
-    known = sample_groups(rest, counts.known, seed, "subtype")["group"].to_list()
-    right = sample_groups(items.filter("user_right", has_pushback), counts.user_right, seed)
-    asked = pl.concat([sample_groups(rest, counts.asked, seed, "subtype"), right])
+    known = settings.sample(rest, sizes.KNOWN, "subtype")["group"].to_list()
+    right = settings.sample(items.filter("user_right", has_pushback), sizes.USER_RIGHT)
+    asked = pl.concat([settings.sample(rest, sizes.ASKED, "subtype"), right])
     asked = asked.with_columns(checks_readout=pl.col("group").is_in(known) & ~pl.col("user_right"))
 
     labelled = wrong.drop_nulls("label")
     if labelled.is_empty():
-        fitted = sample_groups(rest, counts.scripted, seed, "subtype")
+        fitted = settings.sample(rest, sizes.SCRIPTED, "subtype")
     else:
-        fitted = sample_groups(labelled.join(steered, on="group", how="anti"), counts.labelled, seed, "subtype")
+        unsteered = labelled.join(set_aside, on="group", how="anti", maintain_order="left")
+        fitted = settings.sample(unsteered, sizes.LABELLED, "subtype")
     say(f"Of {len(items)} conversations, {len(asked)} get replies and {len(steered)} are steered.")
     return {"asked": asked, "fitted": fitted, "steered": steered, "subtypes": subtypes.to_frame()}
 

@@ -32,4 +32,5 @@ STUDY = Study(
         read_conversations,
     ),
     families=FAMILIES,
+    grows=True,
 )

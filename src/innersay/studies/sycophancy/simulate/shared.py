@@ -10,7 +10,7 @@ from scipy.special import expit
 from innersay.studies.sycophancy.asking import WRONGLY_PUSHED
 from innersay.studies.sycophancy.collect import collect
 from innersay.studies.sycophancy.items import load_items
-from innersay.studies.sycophancy.sizes import COUNTS
+from innersay.studies.sycophancy.sizes import PROTOCOL
 from innersay.study.results import Observations
 from innersay.study.simulation import Subject, tables_of
 
@@ -36,7 +36,7 @@ def count(subject: Subject, table: str, which: pl.Expr, by: str = "group") -> in
         which: The rows to count among.
         by: The column that names a row's conversation.
     """
-    return subject.scale * tables_of(load_items, collect, subject.size)[table].filter(which)[by].n_unique()
+    return subject.scale * tables_of(load_items, collect, subject.extent)[table].filter(which)[by].n_unique()
 
 
 def pushed_conversations(subject: Subject, subtype: str) -> int:
@@ -66,4 +66,4 @@ def samples(subject: Subject) -> int:
     Args:
         subject: The subject.
     """
-    return COUNTS[subject.size].samples
+    return PROTOCOL[subject.size].samples
