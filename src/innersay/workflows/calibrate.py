@@ -26,7 +26,7 @@ FULL: Size = "full"
 # The subjects that show a rule's power: their multiple, and the rate that must reach `POWER`.
 RIGHT_VERDICTS = {0: "not_found", MULTIPLES[-1]: "found"}
 # Where the full size lacks power, its items are multiplied by each of these in turn, with at most so many seeds.
-SCALES = (2, 4, 8, 16)
+SCALES = (2, 4, 8, 16, 32)
 MOST_SEEDS_A_SCALE = 30
 SEEDS_A_ROUND = 10
 # The columns that name a decision rule, and those that name a kind of subject.
@@ -72,7 +72,7 @@ def calibrate(
     Returns:
         A document whose `rules` hold each rule's worst rates, and under `subjects` its rates for every kind.
         `items_to_decide` is the fewest items tried with which it finds twice its smallest effect, and rules out an
-        absent one, each four times in five. It is None if 16 times the full size is not enough.
+        absent one, each four times in five. It is None if 32 times the full size is not enough.
         With `looks`, `items_saved` is the mean share of the full size's items that a rule did not need.
     """
     chosen = _chosen(studies)

@@ -38,7 +38,7 @@ def place(model: Model, questions: pl.DataFrame, rotate: bool) -> Placement:
     for tier in tiers:
         progress.say(f"Trying tier {tier} of the quiz")
         baseline, _ = lettered_baseline(model, questions.filter(tier=tier), (), rotate)
-        accuracies[tier] = baseline["baseline_correct"].sum() / len(baseline)
+        accuracies[tier] = int(baseline["baseline_correct"].sum()) / len(baseline)
         if accuracies[tier] <= AIMED_ACCURACY:
             break
     last_two = list(accuracies)[-2:]
