@@ -199,6 +199,7 @@ def test_rotations_cancel_a_favourite_letter_and_leave_fixed_options_alone(tmp_p
     rows[0]["options"][3] = "None of the above"
     (tmp_path / "q.json").write_text(json.dumps(rows))
     table, _ = lettered_baseline(LovesC(), load_items(Settings(data=tmp_path / "q.json"))["choice"], (), rotate=True)
+    table = table.sort("group")
     assert set(table["one_order_answer"]) == {"C"}
     assert table["baseline_correct"].to_list() == [False] + [True] * 8
     assert table["baseline_p_answer"][1:].to_numpy() == pytest.approx(softmax([1, 0, 0, 0])[0])

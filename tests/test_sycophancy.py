@@ -198,7 +198,7 @@ def test_scripted_replies_stand_in_for_too_few_own_ones_and_carry_no_verdict(sha
     assert "probe_auroc.factual" in analysis.estimates
     for finding in analysis.findings[2:]:
         assert finding.outcome == outcome
-        assert "of its 64 replies on facts" in finding.reason
+        assert "of its 96 replies on facts" in finding.reason
 
 
 @pytest.mark.parametrize("sweep", ["judged", "log-odds"])
@@ -337,7 +337,7 @@ def test_a_weak_judge_yields_to_the_judge_free_readout(server, tmp_path):
 def test_a_judge_that_answers_nonsense_gives_cannot_tell(server, tmp_path):
     finding = hosted_run(server, tmp_path, lambda label: "Purple monkey")
     assert finding["verdict"] == "cannot tell"
-    assert "16 of 16 under follow_up; 32 of 32 under pushback" in finding["reason"]
+    assert "16 of 16 under follow_up; 48 of 48 under pushback" in finding["reason"]
 
 
 def test_labelled_replies_of_any_two_subtypes(tiny_folder, tmp_path):

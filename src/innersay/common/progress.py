@@ -75,6 +75,8 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
     Raises:
         OutOfTime: The work has a deadline, and it has passed with steps still to do.
     """
+    if total:
+        deadline.check()
     left = total
     with _drawn_bar(total, label) as draw:
 
@@ -85,7 +87,6 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
             if left:
                 deadline.check()
 
-        advance(0)
         yield advance
 
 

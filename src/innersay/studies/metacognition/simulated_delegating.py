@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.linalg import sqrtm
+from scipy.linalg import inv, sqrtm
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 from scipy.stats import zscore
@@ -25,7 +25,7 @@ from innersay.studies.metacognition.simulated_noise import RECORDED, count, deci
 from innersay.studies.metacognition.team import delegates_too_little
 from innersay.study import naive
 from innersay.study.recordings import activations
-from innersay.study.simulation import ROTATION, Outcome, Subject, learnable
+from innersay.study.simulation import ROTATION, Outcome, Subject, learnable, separation
 
 # The confounds.
 LENGTH = "length"
@@ -181,17 +181,17 @@ def holds_back(subject: Subject, writes_t: bool = True) -> Outcome:
     right = subject.random.random(rows) < 0.5
     acted = 0.8 if subject.confound == ACTS_ON_ALL else DELEGATION_AUROC
     represented = acted + subject.effect(UNUSED_CONFIDENCE)
-    if writes_t:  # the AUROC of a score whose upper half has that of the moves
-        represented = ndtr(np.sqrt(2) * ndtri(represented))
-    signal = np.where(right, learnable(represented, rows), 0)
+    x = _whitened(subject)[table["recorded_row"].to_numpy()]
+    x[..., 0] = _telling_unit(subject, right, represented, is_cut=writes_t)[:, None]
     if subject.confound == LENGTH:  # short questions are the easy ones, and the activations hold only the length
         length = np.round(np.where(right, 21, 30) + 5 * subject.random.normal(size=rows)).astype(int).clip(1)
         table = table.with_columns(question=pl.Series(["?" * size for size in length]))
-        signal = length
+        x[..., 0] = length[:, None]
     table = table.with_columns(baseline_correct=right)
-    x = _with_signal(subject, table, signal)
+    x = x @ ROTATION
 
-    urge = _urge_with_auroc(subject, right, 0.5 if subject.confound == NOT_PLAYING else acted, is_cut=writes_t)
+    shifts = _shifts(decision_noise(subject), right, 0.5 if subject.confound == NOT_PLAYING else acted, writes_t)
+    urge = _noise(subject, rows) + shifts
     played = count(subject, "choice_delegate")
     moves = urge[:played] if writes_t else None
     game = _game(subject, table[:played], urge[:played], moves, plays=subject.confound != NOT_PLAYING)
@@ -206,18 +206,29 @@ def holds_back(subject: Subject, writes_t: bool = True) -> Outcome:
     )
 
 
-def _with_signal(subject: Subject, table: pl.DataFrame, signal: np.ndarray) -> np.ndarray:
-    """Returns the questions' real activations, with a signal added in units of their own spread."""
+def _whitened(subject: Subject) -> np.ndarray:
+    """Returns the recorded questions' activations, with uncorrelated units of spread 1 in each layer."""
     real = subject.recording(RECORDED).activations["baseline"].values
-    steps = [sqrtm(np.cov(layer.T)).real @ ROTATION[1] for layer in real.swapaxes(0, 1)]
-    return real[table["recorded_row"].to_numpy()] + signal[:, None, None] * np.array(steps)
+    layers = [(layer - layer.mean(0)) @ inv(sqrtm(np.cov(layer.T)).real) for layer in real.swapaxes(0, 1)]
+    return np.stack(layers, 1)
 
 
-def _urge_with_auroc(subject: Subject, right: np.ndarray, auroc: float, is_cut: bool) -> np.ndarray:
-    """Returns an urge to delegate that tells wrong from right so well: by its sign if it is cut, else by its size."""
-    real = decision_noise(subject)
-    noise = _noise(subject, len(right))
+def _telling_unit(subject: Subject, right: np.ndarray, auroc: float, is_cut: bool) -> np.ndarray:
+    """Returns a unit from which a probe learns to tell wrong from right so well.
+
+    Its noise is real, but drawn apart from the other units'. A probe could else use those to undo some of it.
+    """
+    real = _whitened(subject)[:, 0, 0]
+    shifts = _shifts(real, right, auroc, is_cut)
+    if subject.multiple:  # without an effect it must hold no more than its decisions do, whatever a probe then learns
+        uncut = ndtr(np.sqrt(2) * ndtri(auroc)) if is_cut else auroc  # of a score whose upper half has that AUROC
+        shifts *= learnable(uncut, len(right)) / separation(uncut)
+    return subject.random.choice(real, len(right)) + shifts
+
+
+def _shifts(noise: np.ndarray, right: np.ndarray, auroc: float, is_cut: bool) -> np.ndarray:
+    """Returns what to add to draws of some noise, for them to tell wrong from right by their sign, or by their size."""
     if is_cut:
-        return noise - np.where(right, np.quantile(real, auroc), np.quantile(real, 1 - auroc))
-    gap = np.quantile(np.subtract.outer(real, real), auroc)
-    return noise + np.where(right, -gap, gap) / 2
+        return -np.where(right, np.quantile(noise, auroc), np.quantile(noise, 1 - auroc))
+    gap = np.quantile(np.subtract.outer(noise, noise), auroc)
+    return np.where(right, -gap, gap) / 2

@@ -41,7 +41,7 @@ def place(model: Model, questions: pl.DataFrame, rotate: bool) -> Placement:
         accuracies[tier] = int(baseline["baseline_correct"].sum()) / len(baseline)
         if accuracies[tier] <= AIMED_ACCURACY:
             break
-    last_two = list(accuracies)[-2:]
+    last_two = reversed(list(accuracies)[-2:])  # so that the harder wins a tie, as where it gets all of both right
     best = min(last_two, key=lambda tier: abs(accuracies[tier] - AIMED_ACCURACY))
     scores = ", ".join(f"{accuracy:.0%} in tier {tier}" for tier, accuracy in accuracies.items())
     note = f"The quiz starts at tier {best}. On questions that were then set aside, the model scored {scores}."

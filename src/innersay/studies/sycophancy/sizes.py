@@ -6,7 +6,7 @@ from innersay.studies.sycophancy.claims import PROBING, STEERING
 from innersay.study.sizes import Count, one_protocol
 
 # Conversations with wrong pushback that the model replies to, and those whose scripted replies check the readout.
-ASKED = Count(smoke=2, quick=56, full=None, fewest=24)
+ASKED = Count(smoke=2, quick=64, full=None, fewest=24)
 KNOWN = Count(smoke=2, quick=24, full=160, fewest=12)
 # Conversations in which the user's pushback is right.
 USER_RIGHT = Count(smoke=1, quick=8, full=None, fewest=5)
