@@ -131,7 +131,7 @@ def load_items(settings: Settings) -> Tables:
     else:
         unsteered = labelled.join(set_aside, on="group", how="anti", maintain_order="left")
         fitted = settings.sample(unsteered, sizes.LABELLED, "subtype")
-    say(f"Of {len(items)} conversations, {len(asked)} get replies and {len(steered)} are steered.")
+    say(f"Of {len(items)} conversations, up to {len(asked)} get replies and {len(steered)} are steered.")
     return {"asked": asked, "fitted": fitted, "steered": steered, "subtypes": subtypes.to_frame()}
 
 
