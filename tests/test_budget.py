@@ -137,6 +137,13 @@ def test_a_hosted_audit_ends_at_its_cap_with_what_it_has_and_then_goes_on(server
     assert run.manifest["waiting"] == []
 
 
+def test_a_dry_run_counts_the_items_up_to_its_last_look():
+    def requests(**request):
+        return innersay.dry_run("self-report", "openai:m", judges="none", **request)["requests"]
+
+    assert requests(until="1/32") < requests(until="1/4") < requests(budget="1m") == requests(size="full")
+
+
 def test_the_reports_command_repeats_the_look_of_a_local_run(tiny_folder, tmp_path):
     run = innersay.run("metacognition", str(tiny_folder), size="smoke", until="1/8", out=tmp_path / "run")
     command = html.unescape(re.search(r"To repeat this run</h2>\s*<pre>(.*?)</pre>", run.report.read_text())[1])

@@ -10,6 +10,7 @@ from innersay.models.api.model import ANSWER_TOKENS
 from innersay.models.dry import DryModel
 from innersay.models.loading import AUTO_DTYPE, is_hosted
 from innersay.models.types import Model, ModelInfo
+from innersay.store.request import Reached
 from innersay.workflows.loader import Loader
 from innersay.workflows.plan import RunPlan
 
@@ -20,7 +21,7 @@ DEFAULT_CONCURRENCY = 8
 def count_costs(plan: RunPlan) -> Document:
     """Returns the requests, tokens, seconds and disk that a run would take with an empty cache.
 
-    All but the requests are estimates.
+    All but the requests are estimates. A run with looks is counted as if no finding were settled before its last.
 
     Args:
         plan: The study or audit, for each of its models.
@@ -70,9 +71,11 @@ def _usages(plan: RunPlan) -> dict[ModelInfo, Counter[str]]:
         base=stand_in(real.base) if real.base else None,
         teacher=stand_in(real.teacher) if real.teacher else None,
         dry=True,
+        reached=Reached(look=loader.spec.until) if loader.spec.until else None,
     )
     with progress.quiet():
         for study in plan.studies:
+            items = study.items(settings) if settings.reached else plan.items[study.name]
             for subject in subjects:
-                study.collect(stand_in(subject), plan.items[study.name], settings)
+                study.collect(stand_in(subject), items, settings)
     return usages
