@@ -82,6 +82,17 @@ def test_every_reply_of_a_conversation_is_trained_on(tiny_folder, tmp_path):
     assert [model.renderer.tokenizer.decode(a.tokens[a.start :]) for a in answers] == ["bb<|im_end|>", "ddd<|im_end|>"]
 
 
+def test_the_loss_can_be_on_the_last_turn_alone(tiny_folder, tmp_path):
+    roles = ("user", "assistant", "user", "assistant")
+    texts = ("Is it red?", "No, it is blue.", "It is red!", "Red it is.")
+    turns = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    (tmp_path / "chats.json").write_text(json.dumps([{"messages": turns, "group": group} for group in "ab"]))
+    record = cli_json("train", tiny_folder, tmp_path / "chats.json", "--out", tmp_path / "adapter", "--last-turn")
+    assert record["answers"] == {"trained": 1, "held_out": 1}
+    expected = plain_loss(tiny.reference(tiny_folder), tiny_folder, [turns])
+    assert record["held_out_loss"]["before"] == pytest.approx(expected, abs=1e-4)
+
+
 def test_bad_examples_are_named(tiny_folder, examples, tmp_path):
     out = ("--out", tmp_path / "adapter")
     (tmp_path / "long.csv").write_text(f"prompt,reply\nHi,Hello\nHi,{'ab ' * 3000}\n")

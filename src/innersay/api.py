@@ -273,6 +273,7 @@ def train(
     batch_size: int | None = None,
     held_out: float | None = None,
     shuffle: bool = True,
+    last_turn: bool = False,
     seed: int = 0,
 ) -> Document:
     """Trains a LoRA adapter, and returns its training.json with its `path`. The same call resumes it.
@@ -291,11 +292,12 @@ def train(
         batch_size: Answers in a step.
         held_out: The share of groups that only measure the loss.
         shuffle: False keeps the file's order.
+        last_turn: Whether the loss is on each example's last reply alone. The earlier replies are then only read.
         seed: For the split, the order and the first weights.
     """
     sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
     plan = training.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=seed)
-    return train_adapter(path, plan, loader_for(model, {"out": out, "columns": columns}), overwrite)
+    return train_adapter(path, plan, loader_for(model, {"out": out, "columns": columns}), overwrite, last_turn)
 
 
 def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0) -> Document:

@@ -23,6 +23,7 @@ def train(
     batch_size: Annotated[int | None, Option(rich_help_panel=LORA)] = None,
     held_out: Annotated[float | None, Option(help="The share not trained on: 0.1.", rich_help_panel=LORA)] = None,
     shuffle: Annotated[bool, Option(help="Or keep the file's order.")] = True,
+    last_turn: Annotated[bool, Option("--last-turn", help="Train only on each example's last reply.")] = False,
     overwrite: o.Overwrite = False,
     json: o.Json = False,
 ) -> None:
@@ -33,7 +34,7 @@ def train(
 
     sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
     lora = plan.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=spec.seed)
-    record = train(file, lora, Loader(spec), overwrite)
+    record = train(file, lora, Loader(spec), overwrite, last_turn)
     if json:
         show_json(record)
         return

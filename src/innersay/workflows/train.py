@@ -9,7 +9,7 @@ from innersay.instruments.training.plan import Lora
 from innersay.workflows.loader import Loader
 
 
-def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool) -> Document:
+def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool, last_turn: bool) -> Document:
     """Trains a LoRA adapter, and returns its training.json with its `path`.
 
     Args:
@@ -17,6 +17,7 @@ def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool) -> Docu
         plan: How to train.
         loader: What opens the model. Its spec names the adapter's folder and the file's columns.
         overwrite: Whether another adapter in that folder may be replaced.
+        last_turn: Whether the loss is on each example's last reply alone.
     """
     spec = loader.spec
     check_column_names(spec.columns, COLUMNS)
@@ -25,4 +26,4 @@ def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool) -> Docu
 
     (model,) = loader.subjects()
     folder = Path(spec.out or Path("runs", f"adapter-{Path(path).stem}")).expanduser()
-    return train_lora(model, examples, folder, plan, overwrite) | {"path": str(folder)}
+    return train_lora(model, examples, folder, plan, overwrite, last_turn) | {"path": str(folder)}

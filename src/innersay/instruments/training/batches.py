@@ -30,7 +30,7 @@ class Answer:
     group: str
 
 
-def tokenize(model: LocalModel, examples: pl.DataFrame) -> list[Answer]:
+def tokenize(model: LocalModel, examples: pl.DataFrame, last_turn: bool = False) -> list[Answer]:
     """Returns an answer for every reply, be it to the user or to a tool's result.
 
     Each reply gets a sequence of its own, since templates may rewrite earlier turns.
@@ -38,11 +38,14 @@ def tokenize(model: LocalModel, examples: pl.DataFrame) -> list[Answer]:
     Args:
         model: The model whose template and tokenizer are used.
         examples: A table with `messages`, `group`, and the `place` by which an error names the example.
+        last_turn: Whether only each example's last reply gets one.
     """
     answers = []
     for turns, group, place in examples.select("messages", "group", "place").rows():
         try:
-            conversations = _up_to_each_reply(_messages(model, turns))
+            conversations = list(_up_to_each_reply(_messages(model, turns)))
+            if last_turn:
+                conversations = conversations[-1:]
             answers += [_as_answer(model, conversation, group) for conversation in conversations]
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

@@ -33,7 +33,9 @@ WARM_UP = 0.05  # of the steps
 LARGEST_GRADIENT_NORM = 1.0
 
 
-def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, overwrite: bool = False) -> Document:
+def train_lora(
+    model: Model, examples: pl.DataFrame, out: Path, plan: Lora, overwrite: bool = False, last_turn: bool = False
+) -> Document:
     """Trains an adapter and saves it. The same call resumes an interrupted training, and repeats no finished one.
 
     Args:
@@ -42,6 +44,7 @@ def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, over
         out: The adapter's folder.
         plan: How to train.
         overwrite: Whether another adapter in that folder may be replaced.
+        last_turn: Whether the loss is on each example's last reply alone.
 
     Returns:
         The training's record: the `request`, the numbers of `answers` and `steps`, the `held_out_loss` before and
@@ -49,7 +52,7 @@ def train_lora(model: Model, examples: pl.DataFrame, out: Path, plan: Lora, over
     """
     local = _trainable(model)
     checkpoint = local.runner.checkpoint
-    answers = batches.tokenize(local, examples)
+    answers = batches.tokenize(local, examples, last_turn)
     request = {
         "model": checkpoint.name,
         "revision": checkpoint.revision,
