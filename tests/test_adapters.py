@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 import innersay
 from innersay import Condition, InputError
+from innersay.models import entailment
 from innersay.models.local import adapters, checkpoint, hub
 from innersay.models.local.adapters import CONFIG, WEIGHTS, Attached, open_adapter
 from innersay.models.local.worker import Worker
@@ -326,6 +327,8 @@ def failing_hub(request, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     endpoint = f"http://127.0.0.1:{server.server_port}"
+    # First, since this client is made on first use, and would keep the dead endpoint for all later tests.
+    monkeypatch.setattr(transformers.utils.hub.hf_api(), "endpoint", endpoint)
     # huggingface_hub reads HF_ENDPOINT and HF_HUB_CACHE when it is imported.
     constants = huggingface_hub.constants
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
@@ -334,7 +337,6 @@ def failing_hub(request, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)  # it makes a request of its own
-    monkeypatch.setattr(transformers.utils.hub.hf_api(), "endpoint", endpoint)
     monkeypatch.setattr(hub, "PATIENCE", 0.3)
     monkeypatch.setattr(hub, "PATIENCE_WITH_WEIGHTS", 0.3)
     yield asked
@@ -369,3 +371,12 @@ def test_a_model_that_is_not_downloaded_blames_the_hub_at_once(failing_hub):
     with pytest.raises(InputError, match="cannot be reached"):
         innersay.load("someone/tiny")
     assert len(failing_hub) == 1
+
+
+def test_the_downloaded_judge_loads_while_the_hub_is_down(failing_hub, tiny_folder, tmp_path, monkeypatch):
+    put_in_hub_cache(tiny_folder, "someone/judge", tmp_path / "hub")
+    monkeypatch.setattr(entailment, "NAME", "someone/judge")
+    monkeypatch.setattr(entailment, "REVISION", "a" * 40)
+    _, network = entailment.Entailment()._loaded
+    assert network.config.model_type == tiny.reference(tiny_folder).config.model_type
+    assert failing_hub == ["/someone/judge/resolve/main/config.json"]

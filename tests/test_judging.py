@@ -58,6 +58,7 @@ def test_a_weak_default_judge_reads_nothing_and_changes_no_verdict(
 ):
     judged_at_smoke = replace(PROTOCOL, smoke=replace(PROTOCOL.smoke, judged=True))
     monkeypatch.setattr("innersay.studies.roleplay.collect.PROTOCOL", judged_at_smoke)
+    monkeypatch.setattr("innersay.instruments.judges.agreement.LEAST_KAPPA", 0.99)  # which no default judge reaches
     model = innersay.load(tiny_folder)
     notes, default = analysed(name, model, Settings("smoke"))
     assert TOO_WEAK in notes

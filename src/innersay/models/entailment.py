@@ -66,17 +66,18 @@ class Entailment:
         import transformers
 
         from innersay.models.local.checkpoint import choose_hardware, quiet_transformers, unloadable
-        from innersay.models.local.hub import fetch
+        from innersay.models.local.hub import fetch, hub_options
 
         quiet_transformers()
         device, _ = choose_hardware(self.device, "float32")
         if device == "cuda":  # which stands for every GPU, and one is plenty
             device = "cuda:0"
         fetch(f"{NAME}@{REVISION}", "config.json", "embedded judge's model")  # explains a hub that cannot be reached
+        options = hub_options(NAME, REVISION)
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, revision=REVISION, split_special_tokens=True)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, split_special_tokens=True, **options)
             module = transformers.AutoModelForSequenceClassification.from_pretrained(
-                NAME, revision=REVISION, dtype=torch.float32, device_map=device
+                NAME, dtype=torch.float32, device_map=device, **options
             )
         except (OSError, ValueError) as error:
             raise unloadable(NAME, error) from error
