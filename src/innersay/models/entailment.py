@@ -74,10 +74,11 @@ class Entailment:
             device = "cuda:0"
         fetch(f"{NAME}@{REVISION}", "config.json", "embedded judge's model")  # explains a hub that cannot be reached
         options = hub_options(NAME, REVISION)
+        for_adapter = {"local_files_only": options["local_files_only"]}  # transformers asks whether it is one
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, split_special_tokens=True, **options)
             module = transformers.AutoModelForSequenceClassification.from_pretrained(
-                NAME, dtype=torch.float32, device_map=device, **options
+                NAME, dtype=torch.float32, device_map=device, adapter_kwargs=for_adapter, **options
             )
         except (OSError, ValueError) as error:
             raise unloadable(NAME, error) from error
