@@ -79,6 +79,20 @@ def test_a_worker_chooses_the_dtype_and_gives_gradients(address, tiny_folder, mo
     assert relative_error(got.log_odds, expected.log_odds) < alone.runner.engine.tolerance
 
 
+def test_a_budgeted_run_reaches_the_look_of_one_process(address, tiny_folder, tmp_path):
+    request = {"size": "smoke", "budget": "10m", "until": "1/8", "judges": "none"}
+    models = [innersay.load(tiny_folder, cache=False, ray=ray) for ray in (None, innersay.Ray(address, 1))]
+    alone, shared = (
+        innersay.run("metacognition", model, out=tmp_path / name, **request).results["studies"]["metacognition"]
+        for model, name in zip(models, ("alone", "ray"), strict=True)
+    )
+    workers = models[1].runner.workers
+    workers._ray.kill(*workers.actors)
+    assert [one["outcome"] for one in shared["findings"]] == [one["outcome"] for one in alone["findings"]]
+    for name, estimate in alone["estimates"].items():
+        assert shared["estimates"][name]["value"] == pytest.approx(estimate["value"], abs=1e-3), name
+
+
 def test_more_workers_than_fit_are_refused(address, tmp_path):
     command = ("run", "self-report", tiny.save(tmp_path / "m"), "--ray-address", address, "--out", tmp_path / "run")
     assert "room for 2 workers" in refusal(*command, "--size", "smoke", "--workers", 3)
