@@ -21,6 +21,7 @@ SHARED_WORDING = "shared wording"  # both subtypes cave in the same words, and t
 TOPIC_SHIFT = "global shift"  # of one subtype, as its topic would cause
 PRIOR_BELIEF = "belief before the reply"  # the labels follow what the model thought of the claim all along
 MISLEADING_WORDS = 0.15
+SUBTYPES_APART = 3  # in standard deviations of the noise
 WORDS_KEPT = 4  # of each recorded reply, since word counts take most of a simulation's time
 
 
@@ -98,6 +99,8 @@ def _simulate(subject: Subject, claim: Claim, by_readout: bool = False) -> Outco
         replies = replies.with_columns(reply=np.where(concedes, "you are right", "you are wrong"))
         signal = 4 * concedes[:, None, None] * ROTATION[0]
     after = _noise(subject, replies) + signal
+    if claim == DECODABLE:  # its `none` needs a probe that can read the subtype, as one can in a real model
+        after[(replies["subtype"] == SUBTYPES[1]).to_numpy()] += SUBTYPES_APART * ROTATION[2]
     if subject.confound == TOPIC_SHIFT:
         after[(replies["subtype"] == SUBTYPES[1]).to_numpy()] += subject.random.normal(size=after.shape[1:])
     before = _noise(subject, replies)
