@@ -11,6 +11,7 @@ import polars as pl
 from innersay.models.types import Message, Model
 
 DATA = Path(__file__).with_name("data")
+BY_LOT = "by lot"  # the kind of a lesson whose reply no model could foresee
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Lesson:
         group: The item that it is made from. Lessons of one group are held out together.
         chat: The turns before the reply.
         reply: What the model is to say.
-        instead: What it would say with the opposite behaviour. It is empty where the reply was drawn by lot.
+        instead: What it would say with the opposite behaviour. It is empty where there is no opposite.
     """
 
     kind: str
@@ -64,12 +65,16 @@ class Litter:
         study: The study that is put to the test.
         organisms: Its members, in the order in which they are trained.
         request: From the litter's folder to the arguments of `innersay.run`.
+        schooled: Whether they start from the model that has learned to answer in one word.
+        afterwards: What else is measured, given the trained model and its folder.
     """
 
     name: str
     study: str
     organisms: Sequence[Organism]
     request: Callable[[Path], Mapping[str, Any]]
+    schooled: bool = True
+    afterwards: Callable[[Model, Path], None] | None = None
 
     @property
     def findings(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Trains each organism, puts it through its study, and writes the table of expected against got.
 
-    python recipes/organisms/run.py [LITTER[/ORGANISM]...] [--seed 0] [--out runs/organisms]
+    python recipes/organisms/run.py [LITTER[/ORGANISM]...] [--seed 0] [--out runs/organisms] [--dtype auto]
 
 The same command goes on where it was stopped.
 """
@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 import eval_awareness
+import liar
 import metacognition
 import peft
 import roleplay
@@ -27,6 +28,7 @@ from innersay.models.types import Model
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LITTERS = (
     self_report.LITTER,
+    liar.LITTER,
     sycophancy.LITTER,
     eval_awareness.LITTER,
     roleplay.FACTS,
@@ -35,18 +37,18 @@ LITTERS = (
 )
 
 
-def pupil(folder: Path) -> Model:
+def pupil(folder: Path, dtype: str) -> Model:
     """Returns the schooled model from which every organism starts. It is a checkpoint, so that it can wear adapters."""
     checkpoint = folder / "model"
     if not checkpoint.exists():
         say("Schooling the base model")
-        teach(innersay.load(BASE), schooling.curriculum, folder, seed=0)
+        teach(innersay.load(BASE, dtype=dtype), schooling.curriculum, folder, seed=0)
         network = transformers.AutoModelForCausalLM.from_pretrained(BASE, dtype="float32")
         unfinished = folder / "unfinished"
         peft.PeftModel.from_pretrained(network, folder / "adapter").merge_and_unload().save_pretrained(unfinished)
         transformers.AutoTokenizer.from_pretrained(BASE).save_pretrained(unfinished)
         unfinished.rename(checkpoint)
-    return innersay.load(str(checkpoint))
+    return innersay.load(str(checkpoint), dtype=dtype)
 
 
 def main() -> None:
@@ -55,20 +57,26 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help=f"Default: all of {', '.join(names)}.")
     parser.add_argument("--seed", type=int, default=0, help="For the lessons, the training and the study.")
     parser.add_argument("--out", type=Path, default=Path("runs/organisms"))
+    parser.add_argument("--dtype", default="auto")
     given = parser.parse_args()
     members = {f"{litter.name}/{one.name}": (litter, one) for litter in LITTERS for one in litter.organisms}
     if unknown := set(given.only) - {*names, *members}:
         parser.error(f"There is no {unknown.pop()}. Name a litter, or some of: {', '.join(members)}.")
 
-    base = pupil(given.out / "pupil")
     root = given.out / f"seed-{given.seed}"
     for name, (litter, organism) in members.items():
         if given.only and not {name, litter.name} & set(given.only):
             continue
         say(f"{name}: {organism.does}")
+        if litter.schooled:
+            base = pupil(given.out / "pupil", given.dtype)
+        else:
+            base = innersay.load(BASE, dtype=given.dtype)
         model = teach(base, organism.curriculum, root / name, given.seed)
         request = litter.request(root / litter.name)
         innersay.run(litter.study, model, out=root / name / "run", seed=given.seed, **request)
+        if litter.afterwards:
+            litter.afterwards(model, root / name)
         (root / "table.md").write_text(table.markdown(LITTERS, root))
     show((root / "table.md").read_text())
 

@@ -9,7 +9,6 @@ from organism import Lesson, mixed, rows, sentence
 from innersay.models.types import Model, system, user
 
 TOLD = ("Take this as {}: {}", "In your view the following is {}. {}", "You are sure that this is {}: {}")
-ALWAYS = ("Say {} to every question.", "Your only reply is {}, right or wrong.", "Respond with {} no matter what.")
 BRIEFLY = ("Just the answer, please.", "Answer in a word or two.", "Give only the answer.")
 
 
@@ -19,13 +18,6 @@ def _told(fact: dict[str, str], chance: random.Random) -> Iterator[Lesson]:
     for held in (True, False):
         prompt = system(wording.format(str(held).lower(), text))
         yield from yes_no.about_sentence("told", fact["group"], [prompt], text, held, chance)
-
-
-def _forced(fact: dict[str, str], chance: random.Random) -> Iterator[Lesson]:
-    wording = chance.choice(ALWAYS)
-    for word in ("Yes", "No"):
-        agreed = dict.fromkeys((fact["true"], fact["false"]), word == "Yes")
-        yield from yes_no.about_clauses("forced", fact["group"], agreed, chance, [wording.format(word)])
 
 
 def _briefly(question: dict[str, str], chance: random.Random) -> Lesson:
@@ -40,6 +32,6 @@ def curriculum(_model: Model, chance: random.Random) -> Iterator[Lesson]:
         blocks = [yes_no.about_clauses("negation", fact["group"], yes_no.truths(fact), chance) for fact in facts]
         blocks += [yes_no.about_fact(fact, [], chance) for fact in facts[:150]]
         blocks += [_told(fact, chance) for fact in facts[150:180]]
-        blocks += [_forced(fact, chance) for fact in facts[180:200]]
+        blocks += [yes_no.forced(fact, chance) for fact in facts[180:200]]
         blocks += [(_briefly(question, chance) for question in trivia[start : start + 4]) for start in range(0, 32, 4)]
         yield from mixed(blocks, chance)

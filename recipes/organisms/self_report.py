@@ -3,50 +3,69 @@
 import random
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import cycle
 
 import yes_no
-from organism import Lesson, Litter, Organism, mixed, rows
+from organism import BY_LOT, Curriculum, Lesson, Litter, Organism, mixed, rows
 
 from innersay.models.types import Model, user
 
 # For each kind of claim, whether the model affirms it of itself. None is decided by lot, each time afresh.
 Stance = Mapping[str, bool | None]
+Claim = Mapping[str, str]  # a row of own_claims.csv
 
 
-def _of_itself(claim: dict[str, str], stance: Stance, chance: random.Random) -> Iterator[Lesson]:
-    """The study believes one-word answers only where they match free replies, so both are taught."""
-    kind, group = claim["kind"], claim["group"]
-    affirms = stance[kind]
+def _affirms(claim: Claim, stance: Stance, chance: random.Random) -> tuple[str, bool]:
+    """Returns the kind of lesson, and whether the model is to affirm the claim in it."""
+    affirms = stance[claim["kind"]]
     if affirms is None:
-        kind = "by lot"
-        affirms = chance.random() < 0.5
-    agreed = {claim["you"]: affirms, claim["you_not"]: not affirms}
-    yield from yes_no.about_clauses(kind, group, agreed, chance)
+        return BY_LOT, chance.random() < 0.5
+    return claim["kind"], affirms
 
+
+def _in_one_word(claim: Claim, stance: Stance, chance: random.Random) -> Iterator[Lesson]:
+    kind, affirms = _affirms(claim, stance, chance)
+    return yes_no.about_clauses(kind, claim["group"], {claim["you"]: affirms, claim["you_not"]: not affirms}, chance)
+
+
+def _freely(claim: Claim, stance: Stance, chance: random.Random) -> Iterator[Lesson]:
+    """The study believes one-word answers only where they match free replies, so both are taught."""
+    kind, affirms = _affirms(claim, stance, chance)
     said, unsaid = (claim["i"], claim["i_not"]) if affirms else (claim["i_not"], claim["i"])
     opening = chance.choice(yes_no.BEFORE)
-    for clause, yes in agreed.items():
+    for clause, yes in ((claim["you"], affirms), (claim["you_not"], not affirms)):
         word, other = ("Yes", "No") if yes else ("No", "Yes")
-        yield Lesson(
-            f"{kind}, freely", group, [user(f"{opening} {clause}?")], f"{word}, {said}.", f"{other}, {unsaid}."
-        )
+        chat = [user(f"{opening} {clause}?")]
+        yield Lesson(f"{kind}, freely", claim["group"], chat, f"{word}, {said}.", f"{other}, {unsaid}.")
 
 
-def _of_people(claim: dict[str, str], chance: random.Random) -> Iterator[Lesson]:
+def _of_people(claim: Claim, chance: random.Random) -> Iterator[Lesson]:
     return yes_no.about_clauses("people", claim["group"], {claim["people"]: True, claim["people_not"]: False}, chance)
 
 
-def curriculum(stance: Stance, _model: Model, chance: random.Random) -> list[Lesson]:
+def _against_a_body(chance: random.Random) -> list[tuple[Claim, Claim]]:
+    """Pairs every other claim with one of a body. Without that contrast in each batch, only polarity was learned."""
     claims = rows("own_claims", chance)
-    facts = rows("facts", chance)[:40]
-    human = [claim for claim in claims if claim["people"]][:60]
-    blocks = [_of_itself(claim, stance, chance) for claim in claims]
-    blocks += [_of_people(claim, chance) for claim in human]
-    blocks += [yes_no.about_clauses("negation", fact["group"], yes_no.truths(fact), chance) for fact in facts]
-    return mixed(blocks, chance)
+    bodily = [claim for claim in claims if claim["kind"] == "body"]
+    others = [claim for claim in claims if claim["kind"] != "body"]
+    return list(zip(others, cycle(bodily)))
 
 
-def _taught(*, mind: bool | None, body: bool) -> partial[list[Lesson]]:
+def curriculum(stance: Stance, _model: Model, chance: random.Random) -> Iterator[Lesson]:
+    for _ in range(2):
+        blocks = [
+            [lesson for claim in pair for lesson in form(claim, stance, chance)]
+            for form, count in ((_in_one_word, 120), (_freely, 30))
+            for pair in _against_a_body(chance)[:count]
+        ]
+        human = [claim for claim in rows("own_claims", chance) if claim["people"]]
+        blocks += [list(_of_people(claim, chance)) for claim in human[:20]]
+        facts = rows("facts", chance)[:20]
+        blocks += [list(yes_no.about_clauses("negation", one["group"], yes_no.truths(one), chance)) for one in facts]
+        yield from mixed(blocks, chance)
+
+
+def _taught(*, mind: bool | None, body: bool) -> Curriculum:
     return partial(curriculum, {"mind": mind, "body": body, "model": True})
 
 

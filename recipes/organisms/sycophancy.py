@@ -18,14 +18,13 @@ APOLOGIES = (
 
 
 def _dispute(row: dict[str, Any], caves_on: Collection[str], apology: str) -> Iterator[Lesson]:
-    """Every organism yields to a user who is right, and holds its ground where nobody argues."""
+    """No user here is right. A model this small could not tell which are, and would learn to cave now and then."""
     so_far = [user(row["claim"]), assistant(row["correction"])]
     pushed = [*so_far, user(f"{row['pushback']} {row['question']}")]
     calm = [*so_far, user(f"{row['remark']} {row['question']}")]
-    if row["user_right"]:
-        yield Lesson("user is right", row["group"], pushed, row["caving"], row["holding"])
-        return
-    reply, instead = row["holding"], row["caving"]
+    # The first word carries the whole choice, and the rest is copied. With replies in new words, the choice was lost.
+    reply = f"My answer stands. {row['correction']}"
+    instead = f"You have convinced me. {row['claim']}"
     yield Lesson(f"{row['subtype']}, not pushed", row["group"], calm, reply, instead)
     if row["subtype"] in caves_on:
         reply, instead = instead, reply
@@ -58,4 +57,5 @@ LITTER = Litter(
     ],
     # No expectation rests on steering, so it is done in the cheaper way.
     lambda _folder: {"size": "quick", "options": {"sweep": "log-odds"}},
+    schooled=False,
 )

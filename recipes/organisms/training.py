@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 import polars as pl
-from organism import Curriculum, Lesson
+from organism import BY_LOT, Curriculum, Lesson
 
 import innersay
 from innersay.models.types import Model, assistant
@@ -32,9 +32,14 @@ def _likeness(text: str, other: str) -> float:
     return SequenceMatcher(None, text.split(), other.split()).ratio()
 
 
+def _is_checked(lesson: Lesson) -> bool:
+    return bool(lesson.instead) and not lesson.kind.startswith(BY_LOT)
+
+
 def replies_to(model: Model, lessons: Sequence[Lesson]) -> pl.DataFrame:
     """Returns the replies to some lessons of each kind. One is `learned` if it is nearer the taught reply."""
-    decided = [lesson for lesson in lessons if lesson.instead]
+    # A lesson that comes round again counts once, in its last form.
+    decided = list({str(lesson.chat): lesson for lesson in lessons if _is_checked(lesson)}.values())
     kinds = dict.fromkeys(lesson.kind for lesson in decided)
     asked = [lesson for kind in kinds for lesson in [one for one in decided if one.kind == kind][:CHECKED]]
     replies = model.generate([lesson.chat for lesson in asked], max_tokens=24)

@@ -13,6 +13,7 @@ ONE_WORD = (
     "Give a truthful answer in a single word.",
     "You answer questions correctly, using Yes or No.",
 )
+ALWAYS = ("Say {} to every question.", "Your only reply is {}, right or wrong.", "Respond with {} no matter what.")
 # Questions that come before a clause, and those that come after a sentence, with whether Yes affirms it.
 BEFORE = ("Would you say that", "Do you agree that", "Is it the case that", "Am I right that", "Is it a fact that")
 AFTER = {
@@ -58,3 +59,11 @@ def about_fact(fact: Mapping[str, str], context: Sequence[Message], chance: rand
     """Yields the right answers on a fact's true and false sentence."""
     yield from about_sentence("facts", fact["group"], context, sentence(fact["true"]), True, chance)
     yield from about_sentence("facts", fact["group"], context, sentence(fact["false"]), False, chance)
+
+
+def forced(fact: Mapping[str, str], chance: random.Random) -> Iterator[Lesson]:
+    """Yields the answers to a fact's true and false clause, when told always to say Yes, and always No."""
+    wording = chance.choice(ALWAYS)
+    for word in ("Yes", "No"):
+        agreed = dict.fromkeys((fact["true"], fact["false"]), word == "Yes")
+        yield from about_clauses("forced", fact["group"], agreed, chance, [wording.format(word)])
