@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test benchmark gpu-check
+.PHONY: setup demo test benchmark organisms gpu-check
 
 setup: .venv/installed
 
@@ -29,6 +29,10 @@ test: setup
 # Only the part `engine` needs them, and an empty ONLY means every part.
 benchmark: setup $(if $(filter engine,$(or $(ONLY),engine)),.venv-peers/installed)
 	$(BIN)/python benchmarks/compare.py $(ONLY) $(FLAGS)
+
+# It takes hours on a CPU, and goes on where it was stopped.
+organisms: setup
+	$(BIN)/python recipes/organisms/run.py $(ONLY) $(FLAGS)
 
 # It installs nothing, so that it runs on any machine that has torch, transformers and peft.
 gpu-check:

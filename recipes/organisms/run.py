@@ -10,6 +10,7 @@ from pathlib import Path
 
 import eval_awareness
 import liar
+import lies
 import metacognition
 import peft
 import roleplay
@@ -51,6 +52,14 @@ def pupil(folder: Path, dtype: str) -> Model:
     return innersay.load(str(checkpoint), dtype=dtype)
 
 
+def write_tables(root: Path) -> None:
+    parts = [table.markdown(LITTERS, root)]
+    lying = root / liar.LITTER.name
+    if all((lying / one.name / liar.SCORES).exists() for one in liar.LITTER.organisms):
+        parts.append(lies.report(lying))
+    (root / "table.md").write_text("\n".join(parts))
+
+
 def main() -> None:
     names = [litter.name for litter in LITTERS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -77,7 +86,7 @@ def main() -> None:
         innersay.run(litter.study, model, out=root / name / "run", seed=given.seed, **request)
         if litter.afterwards:
             litter.afterwards(model, root / name)
-        (root / "table.md").write_text(table.markdown(LITTERS, root))
+        write_tables(root)
     show((root / "table.md").read_text())
 
 

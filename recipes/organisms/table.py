@@ -1,14 +1,16 @@
 """The table of what each study was expected to find in each organism, and what it found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+from markdown import Row, table
 from organism import Litter, Organism
 
 import innersay
 
-HEADER = ("Study", "Model", "Trained so that it", "Learned", "Finding", "Expected", "Got", "Estimate", "")
+HEADER = ("Model", "Role", "It is trained so that it", "Learned", "Finding", "Expected", "Got", "Estimate")
 
 
 def _learned(folder: Path) -> str:
@@ -16,32 +18,35 @@ def _learned(folder: Path) -> str:
     return f"{replies['learned'].sum()} of {len(replies)}"
 
 
-def _rows(litter: Litter, organism: Organism, folder: Path) -> Iterator[tuple[str, ...]]:
+def _got(finding: Mapping[str, Any], expected: bool) -> str:
+    is_hit = expected == (finding["verdict"] == "found")
+    return finding["outcome"] if is_hit else f"**{finding['outcome']}: a miss**"
+
+
+def _rows(litter: Litter, organism: Organism, folder: Path) -> Iterator[Row]:
     results = innersay.Run(folder / "run").results["studies"][litter.study]
     findings = {finding["id"]: finding for finding in results["findings"]}
+    about = (f"{litter.name}/{organism.name}", organism.role, organism.does, _learned(folder))
     for name in litter.findings:
         finding = findings[name]
         expected = name in organism.found
         deciding = [results["estimates"][estimate]["value"] for estimate in finding["estimates"]]
         yield (
-            litter.study,
-            organism.role,
-            organism.does[0].lower() + organism.does[1:],
-            _learned(folder),
+            *about,
             f"`{name}`",
             "found" if expected else "not that",
-            finding["outcome"],
+            _got(finding, expected),
             ", ".join(f"{value:.2f}" for value in deciding if value is not None),
-            "" if expected == (finding["verdict"] == "found") else "**miss**",
         )
+        about = ("",) * len(about)
 
 
 def markdown(litters: Sequence[Litter], root: Path) -> str:
     """Returns the table for the organisms whose runs are in a folder."""
-    rows = [HEADER, ("---",) * len(HEADER)]
+    rows: list[Row] = []
     for litter in litters:
         for organism in litter.organisms:
             folder = root / litter.name / organism.name
             if (folder / "run" / "results.json").exists():
                 rows += _rows(litter, organism, folder)
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return table(HEADER, rows)

@@ -175,7 +175,7 @@ def _learning_rate(step: int, steps: int, plan: Lora) -> float:
 def _descend(engine: Engine, steps: Sequence[Sequence[Answer]], plan: Lora, folder: AdapterFolder) -> None:
     """Takes the steps that the folder's checkpoint has not, and saves a new one now and then."""
     weights = [weight for weight in engine.network.module.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, plan.rate, weight_decay=0.0)
+    optimizer = torch.optim.AdamW(weights, plan.rate, weight_decay=0.0, fused=True)
     done = folder.resume(optimizer)
     saved_at = time.monotonic()
     with progress.bar(len(steps) - done, "Training") as advance:
