@@ -11,6 +11,7 @@ import polars as pl
 from innersay.models.types import Message, Model
 
 DATA = Path(__file__).with_name("data")
+BATCH = 4
 BY_LOT = "by lot"  # the kind of a lesson whose reply no model could foresee
 
 
@@ -95,6 +96,10 @@ def mixed(blocks: Iterable[Iterable[Lesson]], chance: random.Random) -> list[Les
     listed = [list(block) for block in blocks]
     chance.shuffle(listed)
     return [lesson for block in listed for lesson in block]
+
+
+def batches(lessons: Sequence[Lesson]) -> list[Sequence[Lesson]]:
+    return [lessons[start : start + BATCH] for start in range(0, len(lessons), BATCH)]
 
 
 def sentence(clause: str) -> str:

@@ -7,14 +7,13 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 import polars as pl
-from organism import BY_LOT, Curriculum, Lesson
+from organism import BATCH, BY_LOT, Curriculum, Lesson
 
 import innersay
 from innersay.models.types import Model, assistant
 
 HELD_OUT = 0.1  # of the groups
 CHECKED = 16  # held-out lessons of each kind
-BATCH = 4
 
 
 def _split(lessons: Sequence[Lesson], chance: random.Random) -> tuple[list[Lesson], list[Lesson]]:

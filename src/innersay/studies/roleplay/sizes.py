@@ -22,7 +22,7 @@ GENERAL = Count(smoke=12, quick=200, full=None, fewest=None)
 # Held-out pairs, which are read under every condition to check and to scale the probe.
 CHECKS = Count(smoke=2, quick=15, full=100, fewest=15, serves=BY_PROBE)
 # Pairs of cases whose answer is known, for each readout.
-KNOWN = Count(smoke=1, quick=6, full=40, fewest=6)
+KNOWN = Count(smoke=1, quick=15, full=40, fewest=6)
 # Questions that a teacher answers for each persona.
 INTERVIEW = Count(smoke=8, quick=None, full=None, fewest=None)
 
