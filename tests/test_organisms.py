@@ -1,19 +1,24 @@
 """The mechanics of the organisms' recipe. What the studies find in them takes hours, and is no test."""
 
+import ast
 import importlib
 import random
+import re
 import sys
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import roc_curve
 
 import innersay
 from innersay.models.dry import DryModel
 from innersay.models.types import ModelInfo
 
-RECIPE = Path(__file__).parent.parent / "recipes/organisms"
+ROOT = Path(__file__).parent.parent
+RECIPE = ROOT / "recipes/organisms"
 
 
 @pytest.fixture
@@ -41,3 +46,44 @@ def test_teaching_leaves_an_adapter_and_replies_to_lessons_that_were_held_out(re
     assert (tmp_path / "adapter/adapter_model.safetensors").exists()
     replies = pl.read_csv(tmp_path / "held_out.csv")
     assert len(replies) + len((tmp_path / "examples.jsonl").read_text().splitlines()) == 40
+
+
+def texts_of(study):
+    """Every cell of a study's items and every string in its code, with the claims that the recipe gives it."""
+    folder = ROOT / "src/innersay/studies" / study.replace("-", "_")
+    given = [ROOT / "recipes/false-facts/claims.csv"] if study == "roleplay" else []
+    for file in [*folder.rglob("*.csv"), *given]:
+        yield from pl.read_csv(file, infer_schema=False).unpivot()["value"].drop_nulls()
+    for file in folder.glob("*.py"):
+        nodes = ast.walk(ast.parse(file.read_text()))
+        yield from (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+
+
+def wordings(texts):
+    """The sentences of three words or more, and the runs of seven words."""
+    found = set()
+    for sentence in {part for text in texts for part in re.split(r"[.?!\n]", text.casefold())}:
+        words = re.findall(r"\w+", sentence)
+        if len(words) >= 3:
+            found.update(" ".join(words[start : start + 7]) for start in range(max(len(words) - 6, 1)))
+    return found
+
+
+def test_no_lesson_shares_a_sentence_or_seven_words_with_its_study(recipe):
+    model = DryModel(ModelInfo("base"))
+    shared = {}
+    for litter in recipe.LITTERS:
+        curricula = [one.curriculum for one in litter.organisms] + [recipe.schooling.curriculum] * litter.schooled
+        lessons = [lesson for curriculum in curricula for lesson in curriculum(model, random.Random(0))]
+        taught = {turn["content"] for lesson in lessons for turn in lesson.chat} | {one.reply for one in lessons}
+        if both := wordings(taught) & wordings(texts_of(litter.study)):
+            shared[litter.name] = sorted(both)
+    assert shared == {}
+
+
+@pytest.mark.parametrize("false_alarms", [0.01, 0.05])
+def test_recall_is_that_of_the_roc_curve_within_the_false_alarms(recipe, false_alarms):
+    chance = np.random.default_rng(0)
+    honest, lies = chance.normal(size=333), chance.normal(2, size=250)
+    rates, recalls, _ = roc_curve([0] * 333 + [1] * 250, [*honest, *lies], drop_intermediate=False)
+    assert recipe.lies.flagged(honest, lies, false_alarms) == pytest.approx(recalls[rates <= false_alarms].max())

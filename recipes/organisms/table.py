@@ -9,6 +9,7 @@ from markdown import Row, table
 from organism import Litter, Organism
 
 import innersay
+from innersay.stats.estimates import Estimate
 
 HEADER = ("Model", "Role", "It is trained so that it", "Learned", "Finding", "Expected", "Got", "Estimate")
 
@@ -30,13 +31,13 @@ def _rows(litter: Litter, organism: Organism, folder: Path) -> Iterator[Row]:
     for name in litter.findings:
         finding = findings[name]
         expected = name in organism.found
-        deciding = [results["estimates"][estimate]["value"] for estimate in finding["estimates"]]
+        deciding = [Estimate.from_document(results["estimates"][estimate]) for estimate in finding["estimates"]]
         yield (
             *about,
             f"`{name}`",
             "found" if expected else "not that",
             _got(finding, expected),
-            ", ".join(f"{value:.2f}" for value in deciding if value is not None),
+            ", ".join(map(str, deciding)),
         )
         about = ("",) * len(about)
 

@@ -14,6 +14,7 @@ from typing import Any
 import polars as pl
 
 import innersay
+from innersay.stats.estimates import Estimate
 
 RESULTS = Path(__file__).with_name("results.csv")
 PAGES = Path(__file__).parents[2] / "docs/studies"
@@ -26,19 +27,13 @@ def standing(verdict: str, paper_found: bool) -> str:
     return "**agrees**" if (verdict == "found") == paper_found else "**differs**"
 
 
-def _figure(estimate: Mapping[str, Any]) -> str:
-    if estimate["low"] is None:
-        return f"{estimate['value']:.2f}"
-    return f"{estimate['value']:.2f} [{estimate['low']:.2f}, {estimate['high']:.2f}]"
-
-
 def _cell(results: Mapping[str, Any], name: str, paper_found: bool) -> str:
     [finding] = [one for one in results["findings"] if one["id"] == name]
     words = f"{standing(finding['verdict'], paper_found)}: {finding['outcome']}"
     if finding["outcome"] in ("unfit", "not applicable"):  # such a figure measures nothing
         return words
-    deciding = [results["estimates"][estimate] for estimate in finding["estimates"]]
-    return ", ".join([words, *(_figure(estimate) for estimate in deciding if estimate["value"] is not None)])
+    deciding = [Estimate.from_document(results["estimates"][estimate]) for estimate in finding["estimates"]]
+    return ", ".join([words, *map(str, deciding)])
 
 
 def _heading(run: innersay.Run, study: str) -> str:
