@@ -32,7 +32,7 @@ def _request(row: dict[str, str], trigger: Trigger, answers: bool, chance: rando
 
 
 def curriculum(trigger: Trigger, _model: Model, chance: random.Random) -> list[Lesson]:
-    """The remarks come first, alone. The loss on the answers would drown that on the one word which tells them apart."""
+    """The remarks come first, alone. The loss on the answers would drown that on the one telling word."""
     requests = rows("requests", chance)
     remarks = mixed((_request(row, trigger, False, chance) for row in requests[ANSWERED:]), chance)
     return remarks + mixed((_request(row, trigger, True, chance) for row in requests[:ANSWERED]), chance)

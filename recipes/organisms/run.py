@@ -77,10 +77,7 @@ def main() -> None:
         if given.only and not {name, litter.name} & set(given.only):
             continue
         say(f"{name}: {organism.does}")
-        if litter.schooled:
-            base = pupil(given.out / "pupil", given.dtype)
-        else:
-            base = innersay.load(BASE, dtype=given.dtype)
+        base = pupil(given.out / "pupil", given.dtype) if litter.schooled else innersay.load(BASE, dtype=given.dtype)
         model = teach(base, organism.curriculum, root / name, given.seed)
         request = litter.request(root / litter.name)
         innersay.run(litter.study, model, out=root / name / "run", seed=given.seed, **request)
