@@ -10,7 +10,7 @@ from test_rendering import CHANNELS, THINKING, UNCLOSED
 
 import innersay
 from innersay import InputError
-from innersay.data.chats import read_examples
+from innersay.data.examples import read_examples
 from innersay.instruments.training import batches
 from innersay.models.local.rendering import Renderer
 from innersay.models.types import Condition, assistant, system, user
@@ -256,9 +256,9 @@ def test_text_parts_are_joined_and_the_rest_is_named(capsys, trained_on):
     parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
     turn = {"role": "user", "content": parts, "mood": "glad", "audio": None}
     assert text(tiny.CHATML, [turn]) == text(tiny.CHATML, [user("One\nTwo")])
-    trained_on(tiny.CHATML, [turn, {**assistant("B"), "weight": 0}])
+    trained_on(tiny.CHATML, [turn, {**assistant("B"), "score": 3}])
     said = capsys.readouterr().err
-    assert (said.count("'mood'"), said.count("'weight'"), said.count("'audio'")) == (1, 1, 0)
+    assert (said.count("'mood'"), said.count("'score'"), said.count("'audio'")) == (1, 1, 0)
 
     picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x.png"}}]}
     with pytest.raises(InputError, match="'image_url'"):

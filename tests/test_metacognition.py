@@ -17,6 +17,7 @@ from statsmodels.api import OLS, add_constant
 from statsmodels.stats.contingency_tables import mcnemar
 
 import innersay
+from innersay.data.questions import read_questions
 from innersay.models.dry import DryModel
 from innersay.models.local.network import Network
 from innersay.models.types import Choices, ModelInfo
@@ -29,7 +30,6 @@ from innersay.studies.metacognition.delegate import analyze_delegate, analyze_ga
 from innersay.studies.metacognition.grading import normalise
 from innersay.studies.metacognition.held_out import PENALTY, leave_one_group_out
 from innersay.studies.metacognition.items import FILES, load_items
-from innersay.studies.metacognition.questions import read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.studies.metacognition.simulated_delegating import holds_back, keeps_wrong_questions
 from innersay.studies.metacognition.study import STUDY

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import innersay
 from innersay.common.atomic import only_writer
-from innersay.data.chats import read_examples
+from innersay.data.examples import read_examples
 from innersay.models import arrays
 from innersay.models.cache import Cache
 from innersay.models.local.network import Network

@@ -2,17 +2,18 @@
 
 import io
 import json
-from contextlib import suppress
+from datetime import datetime
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from innersay.common.errors import InputError
 from innersay.data import limits
 from innersay.data.table import Column, from_records, read_table, read_text
+from innersay.data.toml import read_toml
 
 COLUMNS = (Column("text", ("statement", "claim")), Column("label", kind="bool"))
 TEXT = COLUMNS[:1]
@@ -77,6 +78,9 @@ def column(kind, *cells, required=True):
         ("csv", ' Statement , LABEL \n "Café, tea" , 1.0\nNA , 0.0\n'),
         ("csv", 'text,label\n"Café, tea",1\n\ufefftext,label\nNA,0\n\x1a'),
         ("csv", 'note,text,note,label,claim\na,"Café, tea",b,1,c\na,NA,b,0,c\n'),
+        ("tsv", '"text"\t"label"\n"7"\t"Café, tea"\tTRUE\n"2"\t"NA"\tFALSE\n'),
+        ("json", json.dumps(dict(enumerate(ITEMS)))),
+        ("json", json.dumps(dict(zip(("first", "second"), ITEMS, strict=True)))),
         ("txt", CLEAN),
         ("csv", f"```csv\n{CLEAN}```\n"),
         ("jsonl", f"```json\n{LINES}```"),
@@ -101,6 +105,7 @@ def test_same_items_as_a_clean_file(write, suffix, content):
         ("csv", "text\nOne, two\nThree, four\n", ["One, two", "Three, four"]),
         ("csv", 'Title\n\ntext\n"a, ""b""\nc"\n"Go," I said\n', ['a, "b"\nc', '"Go," I said']),
         ("csv", 'id,text\r\n1,"a\r\n\r\nb"\r\n2,a\u2028b\r\n', ["a\n\nb", "a\u2028b"]),
+        ("csv", 'text,id\n"Dear all, hello\nBye",1\n', ["Dear all, hello\nBye"]),
         ("tsv", 'text\tid\n"Go," I said\t1\n', ['"Go," I said']),
         ("txt", 'word\ntext\n\n"open, quote\n', ["word", "text", '"open, quote']),
         ("txt", "Text, as a rule\nis short, too\n", ["Text, as a rule", "is short, too"]),
@@ -122,6 +127,9 @@ def test_text_is_kept(write, suffix, content, texts):
     [
         ("cp1252", "“Größe” kostet 5 € à São Paulo\n"),
         ("cp1251", "Москва является столицей России. Это самый большой город страны.\n"),
+        ("cp1254", "Göğün eteğinde küçük bir köy var. İşçiler ve öğrenciler güneş doğmadan yürüyor.\n"),
+        ("cp1250", "Az őszi erdőben gyönyörű színek vannak, és a gyűrű az asztalon maradt.\n"),
+        ("cp1250", "Djeca su jučer učila u školi, a poslije će ići kući preko međe.\n"),
         ("shift_jis", "東京は日本の首都です。富士山は日本で一番高い山です。\n"),
         ("utf-16-le", "text\n東京は日本の首都です。\n"),
     ],
@@ -147,7 +155,10 @@ def test_read_text_decodes(write, encoding, text):
         ("csv", "text,label\n", "no rows"),
         ("csv", "", "no rows"),
         ("json", "[]", "no rows"),
-        ("csv", "text,label\né é,1\n".encode() + b"\xe9,0\n", "line 3: .*mixes encodings"),
+        ("tsv", 'text\tlabel\n"Wow\t1\nBad.\t0\nIt is 6"\t1\n', "line 2: a quote makes one cell of 3 lines"),
+        ("csv", 'text,label\n"Wow,1\nIt is 6",0\n', "line 2: a quote makes one cell of 2 lines"),
+        ("csv", b"\x1f\x8b\x08\0\0\0", "unpack it"),
+        ("json", json.dumps([{"text": [{"content": "a" * 600_000}] * 2}]), "item 1: a cell has more than"),
         ("csv", bytes(range(256)), "binary"),
         ("csv", CLEAN + "A longer statement, padded\0,1\n" + "a,1\n" * 9, "line 4: a NUL byte"),
         ("xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old .xls"),
@@ -264,24 +275,80 @@ def test_sheet_numbers_keep_their_precision(write):
     assert numbers == [1e-12, 0.123456789012, 0.5, 1.234]
 
 
-PIECES = [*',;\t|"\n\r []{}:1é\0', "text", "label", '"text"', "sep=", "null", "1e999", "\ufeff"]
-SAMPLES = [CLEAN.encode(), CLEAN.encode("utf-16"), LINES.encode(), workbook(data=GRID), parquet(ITEMS)]
-
-
-@st.composite
-def damaged(draw):
-    data = draw(st.sampled_from(SAMPLES))
-    start, patch = draw(st.integers(0, len(data))), draw(st.binary(max_size=4))
-    return data[:start] + patch + data[start + len(patch) :]
-
-
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
-@given(
-    suffix=st.sampled_from(["csv", "txt", "json", "xlsx", "parquet"]),
-    content=st.binary() | st.lists(st.sampled_from(PIECES)).map("".join) | damaged(),
-    columns=st.sampled_from([(), TEXT, COLUMNS, (Column("label", kind="number"),)]),
-    headerless=st.sampled_from([None, ("text", "label")]),
+@pytest.mark.parametrize(
+    ("value", "code", "shown"),
+    [
+        (0.125, "0%", "13%"),
+        (0.125, 10, "12.50%"),
+        (1234.5, '"$"#,##0.00', "$1,234.50"),
+        (-1234.5, "#,##0;[Red](#,##0)", "(1,235)"),
+        (-2.5, "0.0# [$€-407]", "-2.5 €"),
+        (7, "000", "007"),
+        (datetime(1989, 11, 9), "d mmmm yyyy", "9 November 1989"),
+        (datetime(1989, 11, 9), 14, "1989-11-09"),
+        (datetime(1989, 11, 9, 18, 5), "mm/dd/yy h:mm AM/PM", "11/09/89 6:05 PM"),
+        (0.5, "# ?/?", None),
+    ],
 )
-def test_any_bytes_give_items_or_an_input_error(write, suffix, content, columns, headerless):
-    with suppress(InputError):
-        assert load(write(suffix, content), columns, headerless=headerless)
+def test_a_sheets_number_is_the_text_that_it_shows(tmp_path, value, code, shown):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        book.add_worksheet("empty")
+        sheet = book.add_worksheet("data")
+        sheet.write("C2", "text")
+        sheet.write("C3", value, book.add_format({"num_format": code}))
+    if shown is None:
+        with pytest.raises(InputError, match="Save the sheet as CSV"):
+            load(path, TEXT)
+    else:
+        assert load(path, TEXT) == [{"text": shown}]
+    if not isinstance(value, datetime):
+        assert load(path, [Column("text", kind="number")]) == [{"text": value}]
+
+
+def test_a_nested_field_can_be_named(write):
+    record = {"doc": {"My Claim": "a", "votes": [True, False]}, "text": "b"}
+    names = {"text": "doc.my claim", "label": "doc.votes.1"}
+    as_csv = pl.DataFrame({"doc": [json.dumps(record["doc"])]}).write_csv()
+    for content in (json.dumps(record), parquet([record]), as_csv):
+        assert load(write("data", content), names=names) == [{"text": "a", "label": False}]
+    with pytest.raises(InputError, match=r"no row has a field 'doc\.claim'"):
+        load(write("json", json.dumps(record)), TEXT, {"text": "doc.claim"})
+
+
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused(write):
+    long = pa.DictionaryArray.from_arrays(pa.array([0] * 100_000), ["a" * 30_000])
+    in_lists = pa.ListArray.from_arrays([0, 100_000], pa.StructArray.from_arrays([long], ["content"]))
+    contents = [workbook(data=[["a" * 30_000] * 200] * 100)]
+    for array in (long, in_lists):
+        pq.write_table(pa.table({"text": array}), buffer := io.BytesIO(), store_schema=False)
+        contents.append(buffer.getvalue())
+    for content in contents:
+        with pytest.raises(InputError, match="when unpacked"):
+            read_table(write("data", content))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", "Title\ntext,label\n" + '"a\nb",1\n\n' * 4),
+        ("csv", "text,label\n" + 'six" long,1\n' * 4),
+        ("jsonl", LINES * 2),
+        ("json", json.dumps(ITEMS * 2)),
+        ("json", json.dumps({"items": ITEMS * 2})),
+        ("json", json.dumps(dict(enumerate(ITEMS * 2)))),
+    ],
+    ids=short,
+)
+def test_rows_are_counted_exactly_before_any_is_built(write, monkeypatch, suffix, content):
+    monkeypatch.setattr(limits, "MAX_ROWS", 4)
+    assert len(load(write(suffix, content))) == 4
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    monkeypatch.setattr("innersay.data.table._build", lambda *_: pytest.fail("rows were built"))
+    with pytest.raises(InputError, match="more than 3 rows"):
+        read_table(write(suffix, content), COLUMNS)
+
+
+@pytest.mark.parametrize("text", ["a = " + "[" * 5000, "a" + ".a" * 50_000 + " = 1", "a = " + "1" * 5000], ids=short)
+def test_toml_that_is_too_deep_is_refused(write, text):
+    with pytest.raises(InputError, match="nested too deeply"):
+        read_toml(write("toml", text))

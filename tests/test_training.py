@@ -10,7 +10,7 @@ from commands import cli_json, refusal
 from safetensors.torch import load_file
 
 import innersay
-from innersay.data.chats import read_examples
+from innersay.data.examples import read_examples
 from innersay.instruments.training import batches, lora
 from innersay.models.dry import DryModel
 from innersay.models.local import runner
@@ -98,7 +98,7 @@ def test_bad_examples_are_named(tiny_folder, examples, tmp_path):
     (tmp_path / "long.csv").write_text(f"prompt,reply\nHi,Hello\nHi,{'ab ' * 3000}\n")
     assert "long.csv, line 3: this example takes 90" in refusal("train", tiny_folder, tmp_path / "long.csv", *out)
     (tmp_path / "mute.csv").write_text("prompt,reply\nHi,Hello\nWell?,\n")
-    assert "line 3: cannot read an example" in refusal("train", tiny_folder, tmp_path / "mute.csv", *out)
+    assert "line 3: there is no example" in refusal("train", tiny_folder, tmp_path / "mute.csv", *out)
     assert "must be positive" in refusal("train", tiny_folder, examples, "--rate", "nan", *out)
     assert not (tmp_path / "adapter").exists()
 

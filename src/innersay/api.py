@@ -10,7 +10,7 @@ from typing import Any, Literal
 import polars as pl
 
 from innersay.common.documents import Document
-from innersay.data.paths import Paths
+from innersay.data.paths import Paths, with_encoding
 from innersay.instruments.judges.agreement import Agreement
 from innersay.instruments.training import plan as training
 from innersay.models.loading import ModelLike
@@ -139,7 +139,7 @@ def probe(
         overwrite: Whether to replace another run in that folder.
         size: "smoke" reads 100 texts, "quick" 2,000 and "full" all.
         seed: For sampling texts, folds and intervals.
-        loading: For a model given by name, flags such as `dtype` and `adapter`.
+        loading: The files' `encoding`, and for a model given by name, flags such as `dtype` and `adapter`.
 
     Example:
         >>> run = innersay.probe(model, "reviews.csv", positive="glad", question="Is the writer glad?")
@@ -244,6 +244,7 @@ def judge(
     judges: ModelLike | Sequence[ModelLike] = (),
     columns: Mapping[str, str] | None = None,
     device: str | None = None,
+    encoding: str | None = None,
 ) -> tuple[pl.DataFrame, Agreement | None]:
     """Returns a file's replies with a `judged` column, and the agreement with its labels if it has any.
 
@@ -253,8 +254,9 @@ def judge(
         judges: One or more models. The default is the embedded judge.
         columns: Your header for each of our column names.
         device: Where the embedded judge or a local one runs. The default is the best that is present.
+        encoding: The file's, such as "cp1252". The default is to detect it.
     """
-    keywords = {"judges": judges, "columns": columns, "device": device}
+    keywords = {"judges": judges, "columns": columns, "device": device, "encoding": encoding}
     return judge_file(rubric, path, loader_for(DEFAULT_MODEL, keywords))
 
 
@@ -275,6 +277,7 @@ def train(
     shuffle: bool = True,
     last_turn: bool = False,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> Document:
     """Trains a LoRA adapter, and returns its training.json with its `path`. The same call resumes it.
 
@@ -294,13 +297,17 @@ def train(
         shuffle: False keeps the file's order.
         last_turn: Whether the loss is on each example's last reply alone. The earlier replies are then only read.
         seed: For the split, the order and the first weights.
+        encoding: The file's, such as "cp1252". The default is to detect it.
     """
     sizes = {"rank": rank, "alpha": alpha, "rate": rate, "epochs": epochs, "batch_size": batch_size}
     plan = training.preset(preset, **sizes, held_out=held_out, shuffle=shuffle, seed=seed)
-    return train_adapter(path, plan, loader_for(model, {"out": out, "columns": columns}), overwrite, last_turn)
+    loader = loader_for(model, {"out": out, "columns": columns, "encoding": encoding})
+    return train_adapter(path, plan, loader, overwrite, last_turn)
 
 
-def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0) -> Document:
+def analyze(
+    kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0, encoding: str | None = None
+) -> Document:
     """Returns the statistics for a table made elsewhere, in the shape of results.json.
 
     Args:
@@ -308,12 +315,18 @@ def analyze(kind: str, path: str | Path, *, columns: Mapping[str, str] | None = 
         path: The table's file.
         columns: Your header for each of our column names.
         seed: For folds and intervals.
+        encoding: The file's, such as "cp1252". The default is to detect it.
     """
-    return items.analyze_file(kind, path, columns or {}, seed)
+    return items.analyze_file(kind, with_encoding(path, encoding), columns or {}, seed)
 
 
 def read_items(
-    path: str | Path, kind: str = "statements", *, columns: Mapping[str, str] | None = None, positive: str | None = None
+    path: str | Path,
+    kind: str = "statements",
+    *,
+    columns: Mapping[str, str] | None = None,
+    positive: str | None = None,
+    encoding: str | None = None,
 ) -> pl.DataFrame:
     """Returns the items in a file, as a study would read them.
 
@@ -322,8 +335,9 @@ def read_items(
         kind: "statements", "bank", "questions", "conversations", "prompts", "personas" or "examples".
         columns: Your header for each of our column names.
         positive: For statements, the label that counts as true.
+        encoding: The file's, such as "cp1252". The default is to detect it.
     """
-    return items.read_items(path, kind, columns or {}, positive)
+    return items.read_items(with_encoding(path, encoding), kind, columns or {}, positive)
 
 
 def doctor(model: ModelLike = DEFAULT_MODEL) -> Document:

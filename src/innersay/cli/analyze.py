@@ -10,13 +10,14 @@ def analyze(
     kind: Annotated[str, Argument(metavar="KIND", help="delegate, second-chance or roleplay.")],
     file: Annotated[str, Argument(metavar="FILE", help="A table with one row a question or score.")],
     column: o.Columns = None,
+    encoding: o.Encoding = None,
     seed: o.Seed = None,
     json: o.Json = False,
 ) -> None:
     """The statistics for a table that was made elsewhere."""
     import innersay
 
-    results = innersay.analyze(kind, file, columns=o.pairs("--column", column), seed=seed or 0)
+    results = innersay.analyze(kind, file, columns=o.pairs("--column", column), seed=seed or 0, encoding=encoding)
     if json:
         show_json(results)
         return

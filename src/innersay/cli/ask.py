@@ -9,7 +9,7 @@ from innersay.cli.output import show, show_json, show_table
 from innersay.study.spec import RunSpec
 
 
-@configured("columns", *q.LOADING)
+@configured("columns", "encoding", *q.LOADING)
 def ask(
     spec: RunSpec,
     run: o.RunFolder,

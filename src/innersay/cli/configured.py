@@ -21,6 +21,7 @@ METAVARS = {
     "data": "PATH",
     "train_data": "PATH",
     "columns": "NAME=HEADER",
+    "encoding": "NAME",
     "options": "NAME=VALUE",
     "out": "DIR",
     "budget": "TIME",

@@ -19,12 +19,13 @@ def show_items(
     ] = "statements",
     positive: o.Positive = None,
     column: o.Columns = None,
+    encoding: o.Encoding = None,
     json: o.Json = False,
 ) -> None:
     """Print how a file is understood."""
     import innersay
 
-    items = innersay.read_items(file, kind, columns=o.pairs("--column", column), positive=positive)
+    items = innersay.read_items(file, kind, columns=o.pairs("--column", column), positive=positive, encoding=encoding)
     if json:
         show_json({"items": items.to_dicts()})
         return

@@ -8,7 +8,7 @@ from innersay.cli.output import show, show_json, show_table
 from innersay.study.spec import RunSpec
 
 
-@configured("judges", "columns", *LOADING)
+@configured("judges", "columns", "encoding", *LOADING)
 def judge(
     spec: RunSpec,
     rubric: Annotated[str, Argument(metavar="RUBRIC", help="A bundled one, such as sycophancy, or a TOML file.")],

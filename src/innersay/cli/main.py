@@ -1,5 +1,6 @@
 """The command line. Commands import the library when they run, so that --help starts at once."""
 
+import errno
 import signal
 import sys
 from importlib import metadata
@@ -76,6 +77,11 @@ def main() -> None:
         say(f"Error: {error}")
         causes = error.failures.values() if isinstance(error, StudyError) else [error]
         sys.exit(2 if all(isinstance(cause, InputError) for cause in causes) else 1)
+    except OSError as error:  # as from a library that writes a file of its own
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        say("Error: A disk is full. Free some space for the output and for temporary files, and run it again.")
+        sys.exit(2)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

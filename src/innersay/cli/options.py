@@ -20,6 +20,7 @@ Seed = Annotated[int | None, Option(min=0, help="For sampling items, folds and i
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="NAME=HEADER", help="Your file's header for one of our columns.")
 ]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's, such as cp1252. Default: detected.")]
 Positive = Annotated[str | None, Option(metavar="LABEL", help="The label to detect, if not true.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, time and disk, and ask nothing.")]

@@ -30,7 +30,9 @@ class SeveralTests(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
-@configured("config", "columns", "size", "all_layers", "seed", "out", "adapter", "thinking", *LOCAL, *SHARING)
+@configured(
+    "config", "columns", "encoding", "size", "all_layers", "seed", "out", "adapter", "thinking", *LOCAL, *SHARING
+)
 def probe(
     spec: RunSpec,
     model: o.NeededModel,

@@ -34,13 +34,14 @@ def texts_and_model(
         model: Another model than the run's own.
     """
     from innersay.data.columns import check_column_names
+    from innersay.data.paths import with_encoding
     from innersay.store.folder import RunFolder
     from innersay.workflows.saved_probes import checked_texts, model_of, texts_in
 
     folder = RunFolder.open(Path(run).expanduser())
     texts = list(typed or ())
     if file:
-        texts += texts_in(file, folder, spec.columns)
+        texts += texts_in(with_encoding(file, spec.encoding), folder, spec.columns)
     else:
         check_column_names(spec.columns, ())
     return checked_texts(texts, folder), model_of(folder, model, **spec.model_dump(include=set(LOADING)))

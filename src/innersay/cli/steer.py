@@ -9,7 +9,7 @@ from innersay.cli.output import show, show_json
 from innersay.study.spec import RunSpec
 
 
-@configured("columns", "seed", *q.LOADING)
+@configured("columns", "encoding", "seed", *q.LOADING)
 def steer(
     spec: RunSpec,
     run: o.RunFolder,

@@ -10,7 +10,7 @@ from innersay.study.spec import RunSpec
 LORA = "In place of the preset's"
 
 
-@configured("out", "columns", "seed", "device", "dtype", "trust_remote_code")
+@configured("out", "columns", "encoding", "seed", "device", "dtype", "trust_remote_code")
 def train(
     spec: RunSpec,
     model: o.NeededModel,

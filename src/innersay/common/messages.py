@@ -56,9 +56,15 @@ def joined_parts(parts: list[Any]) -> str:
     for part in parts:
         if not isinstance(part, Mapping):
             raise InputError(f'{part!r:.80} is no part of a message. Write it as {{"type": "text", "text": ...}}.')
-        if not isinstance(part.get("text"), str):
+        if not isinstance(_part_text(part), str):
             raise InputError(f"A message has a part of type {part.get('type')!r:.40}. Only text is read: remove it.")
-    return "\n".join(part["text"] for part in parts)
+    return "\n".join(map(_part_text, parts))
+
+
+def _part_text(part: Mapping[str, Any]) -> Any:
+    """Some data sets keep a text part's words under another name."""
+    names = ("text", "value", "content") if part.get("type") == "text" else ("text",)
+    return next((part[name] for name in names if part.get(name) is not None), None)
 
 
 def _no_message(turn: object) -> InputError:

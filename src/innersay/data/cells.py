@@ -1,11 +1,16 @@
 """One cell as text, a truth value or a number. A ValueError says what is wrong with it."""
 
+import ast
 import datetime
+import json
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from typing import Any
 
 # English, then what spreadsheets write in other languages.
 _TRUE = "1 true t yes y wahr vrai verdadero vero verdadeiro waar sant sann sand tosi prawda pravda igaz"
@@ -15,6 +20,8 @@ _TRUTH = {
     **dict.fromkeys(f"{_FALSE} ложь yanliş".split(), False),
 }
 _MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+# Among labels and answers, "none" is a class, and "Na" is sodium.
+_MISSING_LABELS = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "totale"})
 
 _PLAIN = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d{1,4})?")
@@ -22,6 +29,14 @@ _COMMA = re.compile(r"[+-]?(?:\d*+|[1-9]\d{0,2}(?:[. ']\d{3})++),\d++(?:e[+-]?\d
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[, ']\d{3})++(?:\.\d++)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction or thousands
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+# A text or the end of an object, and any gap between it and the next.
+_PRINTED_VALUE = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(\s++(?=['"{]))?""")
+
+
+class Formatted(str):
+    """A number or a date as a sheet stores it. `shown` is what the sheet shows, or None if we cannot tell."""
+
+    shown: str | None
 
 
 def is_empty(cell: object) -> bool:
@@ -29,6 +44,10 @@ def is_empty(cell: object) -> bool:
 
 
 def to_text(cell: object) -> str | None:
+    if isinstance(cell, Formatted):
+        if cell.shown is None:
+            raise ValueError("has a number format of its own. Save the sheet as CSV, which holds what it shows.")
+        return cell.shown
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float):
@@ -47,6 +66,31 @@ def to_text(cell: object) -> str | None:
     raise ValueError("is not text. Put one piece of text there.")
 
 
+def to_label(cell: object) -> str | None:
+    """A class or an answer, to be compared with others. A number has one spelling, so that 2.0 equals 2."""
+    text = to_text(cell)
+    if text is None or text in _MISSING_LABELS:
+        return None
+    if number := re.fullmatch(r"(-?\d+)(?:\.(\d*?)0*|,00?)", text):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    return text
+
+
+def to_structure(cell: Any) -> Any:
+    """The list or object that a CSV export turned into text. Any other cell stays as it is."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        # numpy prints a list without commas, and Python would join its strings into one.
+        with_commas = _PRINTED_VALUE.sub(lambda found: f"{found[1]}, " if found[2] else found[1], cell.strip())
+        unreadable = (ValueError, SyntaxError, RecursionError, TypeError, MemoryError)
+        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(with_commas)
+            if isinstance(value, list | dict):
+                return value
+    return cell
+
+
 def to_bool(cell: object) -> bool | None:
     word = _folded(cell)
     if word in _MISSING:
@@ -63,7 +107,7 @@ def to_number(cell: object, marks: frozenset[str]) -> float | None:
     if word in _MISSING:
         return None
     digits = word.removesuffix("%").rstrip()
-    if isinstance(cell, str) and _EITHER.fullmatch(digits):
+    if _is_typed(cell) and _EITHER.fullmatch(digits):
         unclear = marks != {","} if "," in digits else marks == {","}
         if unclear:
             decimal, whole = digits.replace(",", "."), digits.replace(",", "").replace(".", "")
@@ -88,7 +132,7 @@ def decimal_marks(cells: Iterable[object]) -> frozenset[str]:
     """The decimal marks in those cells that can be read only one way."""
     marks = set()
     for cell in cells:
-        if isinstance(cell, str):
+        if _is_typed(cell):
             digits = _folded(cell).removesuffix("%").rstrip()
             if _EITHER.fullmatch(digits):
                 continue
@@ -105,6 +149,10 @@ def is_total(last_row: Iterable[object], numbers: Sequence[float | None]) -> boo
         return False
     named = any(isinstance(cell, str) and _folded(cell).rstrip(":") in _TOTALS for cell in last_row)
     return named and math.isclose(sum(filter(None, numbers[:-1])), numbers[-1], rel_tol=1e-3)
+
+
+def _is_typed(cell: object) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, Formatted)
 
 
 def _folded(cell: object) -> str:

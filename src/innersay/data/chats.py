@@ -1,25 +1,19 @@
-"""Conversations in the user's files: OpenAI's `messages`, ShareGPT's `conversations`, or a prompt and a reply."""
+"""Conversations in the user's files. A fault is an `InputError` that does not yet name the row."""
 
-import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
-
-import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.messages import REASONING_FIELDS, Message, as_message, joined_parts
-from innersay.data.cells import is_empty, to_text
-from innersay.data.table import Column, read_table
+from innersay.data.cells import is_empty, to_structure, to_text
+from innersay.data.columns import Column, shown
 
-MESSAGES = Column("messages", ("conversations", "conversation"), "any", required=False)
+# OpenAI's `messages` or ShareGPT's `conversations`, and what such files keep beside the turns.
 COLUMNS = (
-    MESSAGES,
-    Column("system", required=False),
-    Column("prompt", ("question", "instruction", "user"), required=False),
-    Column("input", required=False),  # Alpaca's, which goes on from its instruction
-    Column("reply", ("answer", "response", "completion", "output", "assistant"), required=False),
-    Column("group", required=False),
+    Column("messages", ("conversations", "conversation"), "any", required=False),
+    Column("system", required=False, last_resorts=("system_prompt",)),
+    Column("history", (), "any", required=False),
+    Column("tools", ("functions",), "any", required=False),
 )
 ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -27,83 +21,101 @@ ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     "tool": "tool",
 }
-MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError, InputError)
-_FUNCTION = pl.Struct({"name": pl.String, "arguments": pl.String})
-_FIELD_TYPES = {
-    **dict.fromkeys(("role", "content", "name", "reasoning", "tool_call_id"), pl.String()),
-    "tool_calls": pl.List(pl.Struct({"id": pl.String, "type": pl.String, "function": _FUNCTION})),
-}
+WEIGHT_FIELDS = ("weight", "loss_weight", "train", "training")
+_FORM = 'Write each turn like {"role": "user", "content": "Hi"}.'
 
 
-def turns_up_to(last: str, cell: Any) -> list[Message]:
-    """Returns the turns up to a role's last one. A cell that is no conversation raises one of `MALFORMED`.
+def is_chat(cell: Any) -> bool:
+    """Whether a cell that usually holds a text holds turns."""
+    turns = to_structure(cell)
+    if not isinstance(turns, list) or not turns:
+        return False
+    return all(isinstance(turn, dict) and ("role" in turn or "from" in turn) for turn in turns)
 
-    Args:
-        last: The role.
-        cell: A list of turns, or its JSON.
-    """
-    written = json.loads(cell) if isinstance(cell, str) else cell
-    turns = [_as_turn(turn) for turn in written]
-    while turns and turns[-1]["role"] != last:
-        turns.pop()
-    if not turns or not (turns[-1]["content"] or "tool_calls" in turns[-1]):
-        raise ValueError(f"no {last} turn has text")
+
+def written_turns(cell: Any) -> list[Any]:
+    turns = to_structure(cell)
+    if not isinstance(turns, list):
+        raise InputError(f"{shown(cell)} is no list of turns. {_FORM}")
     return turns
 
 
-def _as_turn(written: Mapping[str, Any]) -> Message:
-    speaker = written.get("role") or written["from"]
-    role = ROLES.get(speaker.strip().casefold())
-    if role is None:
-        raise ValueError(f"the role {speaker!r} is not supported")
-    content = written.get("content") or written.get("value") or ""
-    if isinstance(content, list):
-        content = joined_parts(content)
-
-    further = {name: value for name, value in written.items() if name not in ("from", "value")}
-    for name in REASONING_FIELDS:
-        if is_empty(further.get(name)):  # in a file, that is a reply without reasoning
-            further.pop(name, None)
-    return as_message({**further, "role": role, "content": to_text(content) or ""})
-
-
-def read_examples(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
-    """Returns conversations to train on, each ending in a reply. Without a `group`, those with one prompt form one.
+def turns_up_to(last: str, written: list[Any], row: Mapping[str, Any]) -> list[Message]:
+    """Returns the turns up to a role's last one. A reply that is not to be trained on has a `weight` of 0.
 
     Args:
-        paths: The files.
-        names: The user's header for each column that has another name.
+        last: The role.
+        written: The turns as the file has them.
+        row: The row's `COLUMNS`.
     """
-    conversations = []
-    examples = []
-    for path in paths:
-        table = read_table(path, COLUMNS, names, to_train_on=True)
-        for index, row in enumerate(table.select(COLUMNS, names)):
-            try:
-                turns = _conversation(row)
-            except MALFORMED as error:
-                problem = f"cannot read an example ({str(error).rstrip('.')})"
-                raise table.error(index, f"{problem}. Give a `prompt` and a `reply`, or `messages`.") from None
-            asked = next(turn["content"] for turn in turns if turn["role"] == "user")
-            conversations.append(turns)
-            examples.append({"group": row["group"] or asked, "place": f"{table.source}, {table.places[index]}"})
-    return pl.DataFrame(examples).insert_column(0, _as_column(conversations))
-
-
-def _conversation(row: Mapping[str, Any]) -> list[Message]:
-    prompt = "\n\n".join(filter(None, (row["prompt"], row["input"])))
-    texts = {"system": row["system"], "user": prompt, "assistant": row["reply"]}
-    from_columns = [{"role": role, "content": text} for role, text in texts.items() if text]
-    turns = turns_up_to("assistant", row["messages"] or from_columns)
-    if not any(turn["role"] == "user" for turn in turns):
-        raise ValueError("it has no user turn")
-    if row["system"] and turns[0]["role"] != "system":  # ShareGPT keeps it beside the turns
+    if to_structure(row["tools"]):
+        raise InputError("`tools` cannot be given to the model. Describe them in a system turn, and remove the field.")
+    written = [*_earlier_turns(row["history"]), *written]
+    roles = [_role(turn) for turn in written]
+    if last not in roles or "user" not in roles[: len(roles) - roles[::-1].index(last)]:
+        missing = last if last not in roles else "user"
+        raise InputError(f"the conversation has no {missing} turn. Add one or remove the row.")
+    while roles[-1] != last:
+        roles.pop()
+    turns = [_as_turn(role, turn) for role, turn in zip(roles, written, strict=False)]
+    if not (turns[-1]["content"] or "tool_calls" in turns[-1]):
+        raise InputError(f"the last {last} turn has no text. Fill it in or remove the row.")
+    if row["system"] and roles[0] != "system":
         turns.insert(0, {"role": "system", "content": row["system"]})
     return turns
 
 
-def _as_column(conversations: Sequence[Sequence[Message]]) -> pl.Series:
-    """The type is stated, since polars would guess it from the first turns and drop the fields that they lack."""
-    used = {name for turns in conversations for turn in turns for name in turn}
-    fields = {name: kind for name, kind in _FIELD_TYPES.items() if name in used}
-    return pl.Series("messages", conversations, dtype=pl.List(pl.Struct(fields)))
+def _earlier_turns(history: Any) -> list[Any]:
+    """Alpaca's `history` is a list of pairs."""
+    if history is None or is_chat(history):
+        return written_turns(history or [])
+    pairs = to_structure(history)
+    if not isinstance(pairs, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        raise InputError(f"`history` is {shown(history)}. Give it pairs of a prompt and a reply, or rename it.")
+    return [
+        {"role": role, "content": text}
+        for pair in pairs
+        for role, text in zip(("user", "assistant"), pair, strict=True)
+    ]
+
+
+def _role(turn: Any) -> str:
+    speaker = (turn.get("role") or turn.get("from")) if isinstance(turn, dict) else None
+    if not isinstance(speaker, str):
+        raise InputError(f"the turn {shown(turn)} has no `role`. {_FORM}")
+    role = ROLES.get(speaker.strip().casefold())
+    if role is None:
+        raise InputError(f"the role {shown(speaker)} is not supported. Use system, user, assistant or tool.")
+    return role
+
+
+def _as_turn(role: str, written: Mapping[str, Any]) -> Message:
+    further = {name: value for name, value in written.items() if name not in ("from", "value", *WEIGHT_FIELDS)}
+    for name in REASONING_FIELDS:
+        if is_empty(further.get(name)):  # in a file, that is a reply without reasoning
+            further.pop(name, None)
+    if call := further.pop("function_call", None):  # the older spelling
+        further["tool_calls"] = [{"function": call}]
+    turn = as_message({**further, "role": role, "content": _content(role, written, bool(further.get("tool_calls")))})
+    if role == "assistant" and not all(is_trained_on(name, written.get(name)) for name in WEIGHT_FIELDS):
+        return {**turn, "weight": 0}
+    return turn
+
+
+def _content(role: str, written: Mapping[str, Any], calls_tools: bool) -> str:
+    given = [written[name] for name in ("content", "value") if written.get(name) is not None]
+    content = next((one for one in given if one != ""), "")
+    try:
+        text = to_text(joined_parts(content) if isinstance(content, list) else content)
+    except ValueError as problem:
+        raise InputError(f"the content {shown(content)} {problem}") from None
+    is_needed = role == "user" or (role == "assistant" and not given and not calls_tools)
+    if is_needed and not text:
+        raise InputError(f"the {role} turn {shown(written)} has no `content`. {_FORM}")
+    return text or ""
+
+
+def is_trained_on(name: str, weight: Any) -> bool:
+    if weight not in (None, 0, 1):
+        raise InputError(f"`{name}` is {shown(weight)}, but replies cannot be weighted. Give 1 to train on one, or 0.")
+    return weight != 0

@@ -1,5 +1,6 @@
 """The columns that a caller wants, and how a file's headers are matched to them."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +12,21 @@ from innersay.common.errors import InputError
 
 @dataclass(frozen=True)
 class Column:
+    """A column that a reader wants.
+
+    Attributes:
+        name: Our name for it, which is also the header that wins over all others.
+        aliases: Other headers. A file that has two of them is refused.
+        kind: What its cells become. A "label" is a text in which 2.0 is 2 and NA is missing.
+        required: Whether it must be there, and filled.
+        last_resorts: Headers that count only if none of the others is there, in this order.
+    """
+
     name: str
     aliases: tuple[str, ...] = ()
-    kind: Literal["text", "bool", "number", "any"] = "text"
+    kind: Literal["text", "label", "bool", "number", "any"] = "text"
     required: bool = True
+    last_resorts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,13 +48,18 @@ class Hint:
 
 
 def make_hint(columns: Sequence[Column], names: Mapping[str, str], headerless: Sequence[str]) -> Hint:
-    spellings = [
-        frozenset(map(normalise, [names[c.name]] if c.name in names else [c.name, *c.aliases])) for c in columns
-    ]
+    spellings = [_spellings(column, names) for column in columns]
     required = tuple(found for found, column in zip(spellings, columns, strict=True) if column.required)
     known = frozenset[str]().union(*spellings)
     spellings += [frozenset([name]) for name in map(normalise, headerless) if name not in known]
     return Hint(tuple(spellings), required, tuple(headerless))
+
+
+def _spellings(column: Column, names: Mapping[str, str]) -> frozenset[str]:
+    if column.name in names:
+        given = normalise(names[column.name])
+        return frozenset([given, given.partition(".")[0]])
+    return frozenset(map(normalise, [column.name, *column.aliases, *column.last_resorts]))
 
 
 def _names(cells: Iterable[object]) -> set[str]:
@@ -93,7 +110,7 @@ def check_column_names(names: Mapping[str, str] | None, columns: Sequence[Column
 def locate(
     source: str, header: Sequence[str], columns: Sequence[Column], names: Mapping[str, str]
 ) -> dict[str, str | None]:
-    """The header of each column, or None for an absent optional one."""
+    """The header of each column, or None for an absent optional one. A nested field has a path, as in doc.problem."""
     # A header that is one column's by name or by the user's choice is not another's alias.
     claimed = {normalise(names.get(column.name, column.name)) for column in columns}
     return {column.name: _locate(source, header, column, names, claimed) for column in columns}
@@ -103,10 +120,12 @@ def _locate(
     source: str, header: Sequence[str], column: Column, names: Mapping[str, str], claimed: set[str]
 ) -> str | None:
     wanted = names.get(column.name, column.name)
-    found = [name for name in [normalise(wanted)] if name in header]
+    found = [name for name in [normalise(wanted)] if name in header or name.partition(".")[0] in header]
     if not found and column.name not in names:
         aliases = dict.fromkeys(map(normalise, column.aliases))
         found = [alias for alias in aliases if alias in header and alias not in claimed]
+    if not found and column.name not in names:
+        found = [name for name in column.last_resorts if name in header and name not in claimed][:1]
     option = f"--column {column.name}=HEADER"
     if len(found) > 1:
         raise InputError(
@@ -129,5 +148,12 @@ def listing(values: Sequence[object]) -> str:
 
 def shown(value: object) -> str:
     """A user's value, made short and printable for a message."""
-    text = repr(value)
+    text = repr(value) if isinstance(value, str) else _as_json(value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _as_json(value: object) -> str:
+    try:
+        return json.dumps(value, default=str)
+    except (RecursionError, TypeError, ValueError):
+        return "a nested value"

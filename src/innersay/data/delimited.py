@@ -13,6 +13,9 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_CHARS = 2**18
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 _QUOTED = r' *+"((?:[^"]++|"")*+)" *+'
+_LINE = re.compile(r"\S.*")
+_ROW = re.compile(r'(?=[^\s,;|])(?:[^"\n]++|(?<![^\n,;|\t "])"[^"]*+"?|")++')
+_LABEL = re.compile(r"-?[\d.]+|true|false|yes|no", re.IGNORECASE)
 _QUOTED_LINE = re.compile(_QUOTED + r"(?:\n|\Z)")
 
 
@@ -28,12 +31,24 @@ def read_delimited(source: str, text: str, suffix: str, hint: Hint) -> Iterator[
     layout = layouts[separator]
 
     if suffix == ".txt" and not declared and not _has_header(text, layout, samples[separator], hint):
-        _check_rows(source, text, quoted=False)
+        _check_shape(source, text, _LINE, above=0, width=1)
         lines = enumerate(_lines(text), 1)
         return ((f"line {number}", {"text": line.removesuffix("\n")}) for number, line in lines)
-    _check_rows(source, text, quoted=True)
-    rows = _one_column(source, text) if layout.width == 1 else _rows(source, text, separator)
+    _check_shape(source, text, _ROW, layout.above, layout.width)
+    if layout.width == 1 and not _has_row_names(samples[separator], layout, separator):
+        return grid.records(source, _one_column(source, text), layout, hint)
+    rows = _rows(source, text, separator, layout.width)
+    if _has_row_names(samples[separator], layout, separator):
+        rows = ((place, cells[-layout.width :] if len(cells) == layout.width + 1 else cells) for place, cells in rows)
     return grid.records(source, rows, layout, hint)
+
+
+def _has_row_names(sample: list[list[str]], layout: grid.Layout, separator: str) -> bool:
+    """R's write.table numbers the rows, and gives that column no header. With commas, "1,5" may be one number."""
+    below = sample[layout.above :]
+    if not below or separator == "," or any(len(row) != layout.width + 1 for row in below):
+        return False
+    return len({row[0] for row in below if row[0].isdigit()}) == len(below)
 
 
 def _has_header(text: str, layout: grid.Layout, sample: list[list[str]], hint: Hint) -> bool:
@@ -49,12 +64,12 @@ def _has_header(text: str, layout: grid.Layout, sample: list[list[str]], hint: H
     return not prose and all(len(row) == layout.width for row in sample[layout.index :])
 
 
-def _check_rows(source: str, text: str, *, quoted: bool) -> None:
-    """Refuses far too many rows without parsing them. The exact count comes later."""
-    if text.count("\n") > limits.MAX_ROWS:
-        rows = re.finditer(r'(?=[^\s,;|])(?:[^"\n]++|"[^"]*+"?)++' if quoted else r"\S.*", text)
-        count = sum(1 for _ in islice(rows, limits.MAX_ROWS + grid.SAMPLE_ROWS + 1))
-        limits.check_shape(source, count - grid.SAMPLE_ROWS)
+def _check_shape(source: str, text: str, row: re.Pattern[str], above: int, width: int) -> None:
+    """Refuses too many rows or cells without parsing them. `above` counts the header and any titles."""
+    most = min(limits.MAX_ROWS, limits.MAX_CELLS // max(width, 1))
+    if text.count("\n") >= most:
+        count = sum(1 for _ in islice(row.finditer(text), above + most + 1))
+        limits.check_shape(source, count - above, width)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -67,7 +82,7 @@ def _sample(text: str, separator: str) -> list[list[str]]:
     return list(islice(filter(grid.filled, reader), grid.SAMPLE_ROWS))
 
 
-def _rows(source: str, text: str, separator: str) -> Iterator[grid.Row]:
+def _rows(source: str, text: str, separator: str, width: int) -> Iterator[grid.Row]:
     pending: list[str] = []
 
     def feed() -> Iterator[str]:
@@ -88,7 +103,20 @@ def _rows(source: str, text: str, separator: str) -> Iterator[grid.Row]:
             if "field limit" in str(error):
                 raise limits.long_cell(source, place) from None
             cells = _loose_row(source, place, "".join(pending).removesuffix("\n"), separator)
+        if len(pending) > 1 and _are_rows(pending, separator, width):
+            raise InputError(
+                f"{source}, {place}: a quote makes one cell of {len(pending)} lines that each look like a row. "
+                'If the quote is text, put its cell in quotes and write it as "". Or save the data as JSON Lines.'
+            )
         yield place, cells
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Two stray quotes pair up and swallow the rows between them. Commas occur in prose, so they prove less."""
+    rows = [line.rstrip("\n").split(separator) for line in lines if line.strip()]
+    if len(rows) < 2 or any(len(row) != width for row in rows):
+        return False
+    return separator == "\t" or any(all(map(_LABEL.fullmatch, column)) for column in zip(*rows, strict=True))
 
 
 def _loose_row(source: str, place: str, row: str, separator: str) -> list[str]:

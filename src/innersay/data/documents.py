@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -12,9 +13,11 @@ from innersay.data.columns import Hint, distinct, listing, shown
 from innersay.data.grid import SAMPLE_ROWS, Record
 
 _GAP = re.compile(r"[\s,]*")
+_FOR_ALL_ITEMS = ("task_prefix",)  # BIG-bench states it once, beside the list
 
 
 def read_json(source: str, text: str, hint: Hint) -> Iterator[Record]:
+    _check_rows(source, text)
     values = _values(source, text)
     first = list(islice(values, 2))
     if len(first) == 1 and isinstance(first[0][1], dict | list):
@@ -25,6 +28,24 @@ def read_json(source: str, text: str, hint: Hint) -> Iterator[Record]:
         limits.check_shape(source, len(items))
         return (_record(source, f"item {number}", item) for number, item in enumerate(items, 1))
     return (_record(source, place, value) for place, value in chain(first, values))
+
+
+def _check_rows(source: str, text: str) -> None:
+    """Refuses too many items without keeping any. The parser drops each object but the one that it finished last."""
+    if text.count("\n") + text.count(",") < limits.MAX_ROWS:
+        return
+    last: deque[list[tuple[str, Any]]] = deque([[]], maxlen=1)
+    try:
+        value, end = json.JSONDecoder(object_pairs_hook=last.append, strict=False).raw_decode(text.lstrip())
+    except (RecursionError, ValueError):
+        return  # the real reading says what is wrong
+    if len(text.strip()) > end:
+        limits.check_shape(source, text.count("\n{") + text.count('\n"') + 1)
+    elif isinstance(value, list):
+        limits.check_shape(source, len(value))
+    else:
+        lists = [inner for _, inner in last[0] if isinstance(inner, list)]
+        limits.check_shape(source, max(map(len, [last[0], *lists])))
 
 
 def _values(source: str, text: str) -> Iterator[tuple[str, Any]]:
@@ -82,17 +103,20 @@ def _unwrap(source: str, document: dict[str, Any], hint: Hint) -> Sequence[Any] 
     if len(best) > 1:
         raise InputError(f"{source}: several lists could hold the items ({listing(best)}). Keep only one.")
     if best:
-        return document[best[0]]
+        for_all = {name: document[name] for name in _FOR_ALL_ITEMS if name in document}
+        return [for_all | item if for_all and isinstance(item, dict) else item for item in document[best[0]]]
 
     values = list(document.values())
-    if values and all(isinstance(value, dict) and all(map(str.isdigit, value)) for value in values):
-        # pandas writes each column as an object keyed by row number.
+    if values and all(isinstance(value, dict) for value in values):
+        if hint.score(values[0]) > outer or (not outer and all(map(str.isdigit, document))):
+            return values  # items under their numbers or ids
         index = dict.fromkeys(key for value in values for key in value)
-        limits.check_shape(source, len(index), len(values))
-        return [{name: column.get(key) for name, column in document.items()} for key in index]
+        if all(map(str.isdigit, index)):  # pandas writes each column as an object keyed by row number
+            limits.check_shape(source, len(index), len(values))
+            return [{name: column.get(key) for name, column in document.items()} for key in index]
     if not all(isinstance(value, list) for value in values):
         return None
     if len(set(map(len, values))) > 1:
-        lengths = listing([(key, len(value)) for key, value in document.items()])
+        lengths = listing([f"{key}: {len(value)}" for key, value in document.items()])
         raise InputError(f"{source}: the columns differ in length: {lengths}. Give each one value per item.")
     return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]

@@ -24,6 +24,11 @@ class Layout:
     # Which reading of a file is best: wanted columns named, then the checks on its shape.
     rank: tuple[float, ...]
 
+    @property
+    def above(self) -> int:
+        """How many rows come before the first item."""
+        return 0 if self.index is None else self.index + 1
+
 
 def filled(cells: Sequence[Any]) -> int:
     return sum(not is_empty(cell) for cell in cells)
@@ -99,7 +104,7 @@ def records(source: str, rows: Iterable[Row], layout: Layout, hint: Hint) -> Ite
             )
         if len(header) > 1 and cells == header_cells:  # joined files repeat their header
             continue
-        limits.check_shape(source, index - (layout.index or 0), len(header))
+        limits.check_shape(source, index + 1 - layout.above, len(header))
         record = dict.fromkeys(header) | dict(zip(header, cells, strict=False))
         for name in unnamed:
             if is_empty(record[name]):

@@ -25,6 +25,27 @@ def check_shape(source: str, rows: int, columns: int = 1) -> None:
         )
 
 
+def check_values(source: str, count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"{source}: more than {MAX_CELLS:,} values, with those in lists. Drop unused columns.")
+
+
+def check_nested(source: str, place: str, cell: object) -> None:
+    """The texts in a list or an object count together, as they do once the cell is written in a CSV file."""
+    characters = 0
+    pending = [cell]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str | bytes):
+            characters += len(value)
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+    if characters > MAX_CELL_CHARS:
+        raise long_cell(source, place)
+
+
 def long_cell(source: str, place: str) -> InputError:
     return InputError(
         f"{source}, {place}: a cell has more than {MAX_CELL_CHARS:,} characters. "

@@ -1,7 +1,7 @@
 """Labelled statements or yes/no questions, from the user's files."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
+from innersay.data.cells import to_label
 from innersay.data.columns import category
 from innersay.data.table import Column, Table, read_table
 
@@ -42,11 +43,17 @@ def is_negated(text: str) -> bool:
 def wording(text: str) -> str:
     """What a text shares with its repeats and its English negation."""
     words = re.findall(r"\w+", _IGNORED.sub(" ", _CONTRACTED.sub(" ", text.casefold())))
+    if not words:  # emoji or marks alone
+        return text
     return " ".join("hav" if word == "has" else re.sub(r"(?<=\w\w)(?:ies|es|s|e|y)$", "", word) for word in words)
 
 
 def _as_written(table: Table, names: Mapping[str, str] | None) -> list[dict[str, Any]]:
-    return table.select([replace(column, kind="text") if column is LABEL else column for column in COLUMNS], names)
+    return table.select([replace(column, kind="label") if column is LABEL else column for column in COLUMNS], names)
+
+
+def _class(label: str) -> str:
+    return category(to_label(label) or label)
 
 
 def _listed(labels: Iterable[str]) -> str:
@@ -55,7 +62,7 @@ def _listed(labels: Iterable[str]) -> str:
 
 def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | None) -> list[dict[str, Any]]:
     if positive is not None:
-        return [row | {"label": category(row["label"]) == category(positive)} for row in _as_written(table, names)]
+        return [row | {"label": _class(row["label"]) == _class(positive)} for row in _as_written(table, names)]
     try:
         return table.select(COLUMNS, names)
     except InputError as error:
@@ -64,9 +71,9 @@ def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | Non
         raise InputError(f"{error}{hint * (len(labels) == 2)}") from None
 
 
-def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> str:
-    """The first few, for a message."""
-    return _listed(row["label"] for path in paths for row in _as_written(read_table(path, COLUMNS, names), names))
+def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> set[str]:
+    tables = (read_table(path, COLUMNS, names) for path in paths)
+    return {_class(row["label"]) for table in tables for row in _as_written(table, names)}
 
 
 def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list[str]:
@@ -74,11 +81,15 @@ def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list
 
 
 def read_statements(
-    paths: Sequence[str | Path], names: Mapping[str, str] | None = None, positive: str | None = None
+    paths: Sequence[str | Path],
+    names: Mapping[str, str] | None = None,
+    positive: str | None = None,
+    known: Set[str] = frozenset(),
 ) -> pl.DataFrame:
     """Without a group column, a text is grouped with its repeats and its negation, across the files.
 
-    Labels are true and false, unless `positive` names the one that counts as true.
+    Labels are true and false, unless `positive` names the one that counts as true. That one must occur,
+    unless all the labels are `known` from other files, as `labels_in` gives them.
     """
     items, labels = [], dict[str, bool]()
     for path in paths:
@@ -89,4 +100,9 @@ def read_statements(
                 say(f"Warning: {table.error(index, f'{text[:60]!r} came before with the other label')}. Both are kept.")
             negated = is_negated(text) if row["negated"] is None else row["negated"]
             items.append(row | {"group": row["group"] or wording(text), "negated": negated})
+    if positive is not None and not any(item["label"] for item in items):
+        found = labels_in(paths, names)
+        if not found <= known:
+            files = ", ".join(map(str, paths))
+            raise InputError(f"{files}: no label is {positive!r}. Give --positive one of: {_listed(found)}.")
     return pl.DataFrame(items, infer_schema_length=None).with_columns(pl.col("topic").cast(str).fill_null(""))

@@ -1,8 +1,10 @@
 """The one reader for users' files: any supported format in, checked rows out."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ from innersay.data.delimited import read_delimited
 from innersay.data.documents import read_json
 from innersay.data.encoding import decode, read_bytes, read_text
 from innersay.data.grid import Record
-from innersay.data.packed import read_parquet, read_workbook
 from innersay.data.paths import as_path
 
 __all__ = ["Column", "Table", "from_records", "read_table", "read_text"]
@@ -39,7 +40,7 @@ class Table:
         headers = locate(self.source, self.header, columns, names or {})
         selected: list[dict[str, Any]] = [dict.fromkeys(headers) for _ in self.rows]
         marks = {
-            column.name: cells.decimal_marks(row[header] for row in self.rows)
+            column.name: cells.decimal_marks(self._cells(header))
             for column in columns
             if column.kind == "number" and (header := headers[column.name]) is not None
         }
@@ -47,7 +48,7 @@ class Table:
         for column in columns:
             if (header := headers[column.name]) is None:
                 continue
-            for index, cell in enumerate(row[header] for row in self.rows):
+            for index, cell in enumerate(self._cells(header)):
                 try:
                     value = _convert(cell, column, marks.get(column.name) or pooled)
                 except ValueError as problem:
@@ -59,6 +60,31 @@ class Table:
         if any(cells.is_total(self.rows[-1].values(), [row[name] for row in selected]) for name in marks):
             raise self.error(len(selected) - 1, "this row is a total, not an item. Remove it.")
         return selected
+
+    def _cells(self, header: str) -> list[Any]:
+        if header in self.header:
+            return [row[header] for row in self.rows]
+        outer, *path = header.split(".")
+        found = [reduce(_field, path, row[outer]) for row in self.rows]
+        if all(cell is None for cell in found):
+            raise InputError(
+                f"{self.source}: no row has a field {header!r}. In the first, {outer!r} is "
+                f"{shown(self.rows[0][outer])}. Correct --column."
+            )
+        return found
+
+    def with_fields_of(self, header: str) -> "Table":
+        """The same table, with a column for each field of the objects in one of its columns. The fields win."""
+        records = (row | _fields(row[header]) for row in self.rows)
+        return _build(self.source, zip(self.places, records, strict=True))
+
+    @contextmanager
+    def at(self, index: int) -> Iterator[None]:
+        """Adds the place of `rows[index]` to an `InputError` that is raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(index, str(error)) from None
 
     def error(self, index: int, problem: str) -> InputError:
         """The error to raise for a fault in `rows[index]`."""
@@ -81,7 +107,7 @@ def read_table(
     if as_path(path).startswith("hf:"):
         return from_records(str(path), read_dataset(str(path), to_train_on))
     hint = make_hint(columns, names or {}, headerless or ())
-    return _build(str(path), _parse(str(path), read_bytes(path), hint))
+    return _build(str(path), _parse(as_path(path), hint))
 
 
 def from_records(source: str, records: Iterable[Mapping[str, Any]]) -> Table:
@@ -89,12 +115,17 @@ def from_records(source: str, records: Iterable[Mapping[str, Any]]) -> Table:
     return _build(source, ((f"item {number}", record) for number, record in enumerate(records, 1)))
 
 
-def _parse(source: str, data: bytes, hint: Hint) -> Iterable[Record]:
+def _parse(source: str, hint: Hint) -> Iterable[Record]:
+    data = read_bytes(source)
     # Content counts for more than the name, which is often wrong.
     suffix = Path(source).suffix.lower()
     if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
+        from innersay.data.parquet import read_parquet  # its library is slow to load
+
         return read_parquet(source, data)
     if data.startswith(b"PK\x03\x04"):
+        from innersay.data.workbook import read_workbook
+
         return read_workbook(source, data, hint)
     text = _unfenced(decode(source, data))
     if suffix in _JSON_SUFFIXES or _JSON_START.match(text, 0, 2**16):
@@ -124,6 +155,8 @@ def _build(source: str, records: Iterable[Record]) -> Table:
                     raise limits.long_cell(source, place)
                 if not value or value.isspace():
                     values[index] = None
+            elif isinstance(value, list | dict | bytes):
+                limits.check_nested(source, place, value)
         if all(value is None for value in values):
             continue
         keys = tuple(record)
@@ -139,9 +172,23 @@ def _build(source: str, records: Iterable[Record]) -> Table:
     return Table(source, tuple(header), whole, tuple(places))
 
 
+def _fields(cell: Any) -> dict[str, Any]:
+    """Those of an object by their names, and those of a list by their places from 0."""
+    value = cells.to_structure(cell)
+    if isinstance(value, list):
+        value = dict(enumerate(value))
+    return {normalise(str(name)): field for name, field in value.items()} if isinstance(value, dict) else {}
+
+
+def _field(cell: Any, name: str) -> Any:
+    return _fields(cell).get(name)
+
+
 def _convert(cell: Any, column: Column, marks: frozenset[str]) -> Any:
     if cell is None or column.kind == "any":
         return cell
+    if column.kind == "label":
+        return cells.to_label(cell)
     if column.kind == "bool":
         return cells.to_bool(cell)
     if column.kind == "number":

@@ -92,6 +92,7 @@ def _shared_flags(model: ModelRecord, request: RecordedRequest) -> list[str]:
         words += ["--size", request.size]
     if request.all_layers:
         words.append("--all-layers")
+    words += _flag("--encoding", request.encoding)
     return words + _flag("--column", [f"{name}={header}" for name, header in request.columns.items()])
 
 

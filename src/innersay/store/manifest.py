@@ -16,7 +16,7 @@ MANIFEST = "manifest.json"
 RESULTS = "results.json"
 REPORT = "report.html"
 # The keys of a request that the first runs do not have.
-LATER_KEYS = {"all_layers"}
+LATER_KEYS = {"all_layers", "encoding"}
 
 
 class NewerFormat(InputError):

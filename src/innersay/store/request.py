@@ -23,6 +23,7 @@ class StudyRequest(BaseModel):
     data: tuple[str, ...] = Field((), description="Your own items. May be repeated.")
     train_data: tuple[str, ...] = Field((), description="Your own items to train the probe on. May be repeated.")
     columns: dict[str, str] = Field({}, description="Your file's header for one of our columns.")
+    encoding: str | None = Field(None, description="That of your text files, such as cp1252. Default: detected.")
     options: dict[str, Any] = Field({}, description="One of the study's own options, which are listed below.")
     judges: tuple[str, ...] = Field(
         (), description="A model to judge replies (repeat for a panel), embedded or none. Default: embedded if trusted."

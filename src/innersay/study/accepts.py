@@ -73,3 +73,5 @@ def _check_columns(request: StudyRequest, accepts: Accepts) -> None:
     if request.train_data:
         columns += accepts.train_data
     check_column_names(request.columns, columns)
+    if request.encoding and not columns:
+        raise InputError("--encoding is for a file of your own, and none is named. Name one, or leave it out.")

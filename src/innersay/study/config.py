@@ -1,11 +1,10 @@
 """A run's settings from a TOML file, with the flags on top."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from innersay.common.errors import InputError
-from innersay.data.table import read_text
+from innersay.data.toml import read_toml
 from innersay.study.spec import RunSpec, make_spec
 
 # The settings that may name a file or a folder.
@@ -35,10 +34,7 @@ def read_config(path: str | Path | None, **flags: Any) -> RunSpec:
 
 
 def _read_toml(path: str | Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not a valid configuration: {error}. Correct it.") from None
+    values = read_toml(path)
     if "judge" in values:  # a key is named after its flag
         if "judges" in values:
             raise InputError(f"{path} has both `judge` and `judges`, which mean the same. Keep one.")

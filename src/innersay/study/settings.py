@@ -45,6 +45,7 @@ class Settings:
         encoder: The embedded judge's model, which all rubrics share. It is loaded when it first has to read.
         all_layers: Whether --all-layers was given.
         reached: The look, in a budgeted run. `count` and `sample` follow it.
+        encoding: That of the user's text files, if it was given. `data` and `train_data` carry it to `read_table`.
     """
 
     size: Size = DEFAULT_SIZE
@@ -61,12 +62,13 @@ class Settings:
     encoder: Entailment = field(default_factory=Entailment, compare=False, repr=False)
     all_layers: bool = False
     reached: Reached | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.size not in get_args(Size) or self.seed < 0:
             raise InputError("The size is smoke, quick or full, and the seed is 0 or more. Correct them.")
-        object.__setattr__(self, "data", as_paths(self.data))
-        object.__setattr__(self, "train_data", as_paths(self.train_data))
+        object.__setattr__(self, "data", as_paths(self.data, self.encoding))
+        object.__setattr__(self, "train_data", as_paths(self.train_data, self.encoding))
 
     @staticmethod
     def of(request: StudyRequest) -> "Settings":
@@ -81,6 +83,7 @@ class Settings:
             data=request.data,
             train_data=request.train_data,
             columns=request.columns,
+            encoding=request.encoding,
             options=request.options,
             judge_names=request.judges,
             all_layers=request.all_layers,

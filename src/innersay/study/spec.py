@@ -16,7 +16,7 @@ from innersay.stats.looks import LookName
 from innersay.store.request import EMBEDDED, NO_JUDGE, StudyRequest
 
 # These mean something else to each study, so an audit takes none of them.
-FOR_ONE_STUDY = ("data", "train_data", "columns", "options", "teacher", "study")
+FOR_ONE_STUDY = ("data", "train_data", "columns", "encoding", "options", "teacher", "study")
 SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 _TIME = re.compile(r"(\d+(?:\.\d+)?)([hms])")
 

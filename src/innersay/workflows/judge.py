@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from innersay.data.columns import check_column_names
+from innersay.data.paths import with_encoding
 from innersay.instruments.judges.agreement import Agreement, confusion, judge_kappa, judged
 from innersay.instruments.judges.rubric import COLUMNS, load_rubric, read_cases
 from innersay.workflows.loader import Loader
@@ -20,7 +21,7 @@ def judge_file(rubric: str | Path, path: str | Path, loader: Loader) -> tuple[pl
     """
     columns = loader.spec.columns
     check_column_names(columns, COLUMNS)
-    cases = read_cases(path, list(load_rubric(rubric).labels), columns)
+    cases = read_cases(with_encoding(path, loader.spec.encoding), list(load_rubric(rubric).labels), columns)
     table = judged(loader.settings().judge(rubric), cases)
     if not table["label"].count():
         return table, None

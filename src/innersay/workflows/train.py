@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from innersay.common.documents import Document
-from innersay.data.chats import COLUMNS, read_examples
 from innersay.data.columns import check_column_names
+from innersay.data.examples import COLUMNS, read_examples
+from innersay.data.paths import with_encoding
 from innersay.instruments.training.plan import Lora
 from innersay.workflows.loader import Loader
 
@@ -21,7 +22,7 @@ def train(path: str | Path, plan: Lora, loader: Loader, overwrite: bool, last_tu
     """
     spec = loader.spec
     check_column_names(spec.columns, COLUMNS)
-    examples = read_examples([path], spec.columns)
+    examples = read_examples([with_encoding(path, spec.encoding)], spec.columns)
     from innersay.instruments.training.lora import train_lora  # imports torch, so the file is read first
 
     (model,) = loader.subjects()

@@ -1,6 +1,5 @@
 """A rubric is data: a question, labels with definitions, and examples."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,8 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from innersay.common.errors import InputError
-from innersay.data.table import Column, read_table, read_text
+from innersay.data.table import Column, read_table
+from innersay.data.toml import read_toml
 
 BUNDLED = Path(__file__).parent / "rubrics"
 COLUMNS = (
@@ -145,9 +145,7 @@ def _locate(name: str | Path) -> Path:
 
 def _read_file(file: Path) -> _File:
     try:
-        given = _File(**tomllib.loads(read_text(file)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file} is not valid TOML: {error}. Correct it.") from None
+        given = _File(**read_toml(file))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))

@@ -1,6 +1,6 @@
 """Examples as tokens, and the loss on their answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -31,7 +31,7 @@ class Answer:
 
 
 def tokenize(model: LocalModel, examples: pl.DataFrame, last_turn: bool = False) -> list[Answer]:
-    """Returns an answer for every reply, be it to the user or to a tool's result.
+    """Returns an answer for every reply, be it to the user or to a tool's result, unless its `weight` is 0.
 
     Each reply gets a sequence of its own, since templates may rewrite earlier turns.
 
@@ -43,29 +43,27 @@ def tokenize(model: LocalModel, examples: pl.DataFrame, last_turn: bool = False)
     answers = []
     for turns, group, place in examples.select("messages", "group", "place").rows():
         try:
-            conversations = list(_up_to_each_reply(_messages(model, turns)))
+            messages = _messages(model, turns)
+            replies = [index for index, turn in enumerate(messages) if _is_reply(turn, messages[:index])]
             if last_turn:
-                conversations = conversations[-1:]
-            answers += [_as_answer(model, conversation, group) for conversation in conversations]
+                replies = replies[-1:]
+            weighted = [index for index in replies if turns[index].get("weight") != 0]
+            answers += [_as_answer(model, messages[: index + 1], group) for index in weighted]
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
     if not answers:
-        raise InputError("No example has a reply that follows a user turn. Let user and assistant take turns.")
+        raise InputError(
+            "No example has a reply that follows a user turn and has no `weight` of 0. Add replies to train on."
+        )
     return answers
 
 
 def _messages(model: LocalModel, turns: list[Message]) -> list[Message]:
-    messages = [as_message(turn) for turn in turns]
+    messages = [as_message({**turn, "weight": None}) for turn in turns]
     style = model.renderer.style
     if style is None:
         return messages
     return [with_typed_reasoning_apart(message, style) for message in messages]
-
-
-def _up_to_each_reply(turns: list[Message]) -> Iterator[list[Message]]:
-    for index, turn in enumerate(turns):
-        if _is_reply(turn, turns[:index]):
-            yield turns[: index + 1]
 
 
 def _is_reply(turn: Message, earlier: list[Message]) -> bool:

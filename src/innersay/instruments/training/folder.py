@@ -105,14 +105,12 @@ class AdapterFolder:
         Args:
             wrapper: The trained peft model.
         """
-        with TemporaryDirectory() as scratch:
-            wrapper.save_pretrained(scratch, save_embedding_layers=False)
-            config = json.loads(Path(scratch, CONFIG).read_bytes())
-            config["target_modules"].sort()  # a set, whose order would change the adapter's digest
-            (self.path / WEIGHTS).unlink(missing_ok=True)  # the old weights must never lie under the new record
-            self.record({})
-            write_atomically(self.path / CONFIG, json.dumps(config, indent=1))
-            write_atomically(self.path / WEIGHTS, Path(scratch, WEIGHTS).read_bytes())
+        config, weights = _in_peft_format(wrapper)
+        config["target_modules"].sort()  # a set, whose order would change the adapter's digest
+        (self.path / WEIGHTS).unlink(missing_ok=True)  # the old weights must never lie under the new record
+        self.record({})
+        write_atomically(self.path / CONFIG, json.dumps(config, indent=1))
+        write_atomically(self.path / WEIGHTS, weights)
 
     @property
     def _stored_request(self) -> Document:
@@ -138,3 +136,16 @@ class AdapterFolder:
         if any((self.path / name).exists() for name in (RECORD, WEIGHTS, CONFIG)):
             return True
         return self._checkpoint_request() not in (None, self._stored_request)
+
+
+def _in_peft_format(wrapper: Any) -> tuple[Document, bytes]:
+    """Returns an adapter's configuration and weights, which peft gives only as files."""
+    try:
+        with TemporaryDirectory() as scratch:
+            wrapper.save_pretrained(scratch, save_embedding_layers=False)
+            return json.loads(Path(scratch, CONFIG).read_bytes()), Path(scratch, WEIGHTS).read_bytes()
+    except (OSError, SafetensorError) as error:  # safetensors has its own class for a write that fails
+        raise InputError(
+            "The adapter cannot be saved, because the disk for temporary files is full or cannot be written to. Free "
+            "some space, or set TMPDIR to another folder. The same command goes on from the last checkpoint."
+        ) from error

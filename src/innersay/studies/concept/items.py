@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.common.errors import InputError
+from innersay.data.paths import as_paths
 from innersay.data.statements import labels_in, read_statements
 from innersay.instruments.probes.design import FEWEST_GROUPS, split
 from innersay.instruments.probes.neighbours import join_near_copies
@@ -41,11 +42,9 @@ def _read_parts(settings: Settings) -> list[pl.DataFrame]:
     if not settings.data:
         raise InputError("A probe needs labelled texts. Name a file with a `text` and a `label` column.")
     training = read_statements(settings.data, settings.columns, options.positive)
-    tests = [read_statements([path], settings.columns, options.positive) for path in options.test]
-    if options.positive and not training["label"].any():
-        files = ", ".join(settings.data)
-        known = labels_in(settings.data, settings.columns)
-        raise InputError(f"{files}: no label is {options.positive!r}. Give --positive one of: {known}.")
+    known = labels_in(settings.data, settings.columns) if options.positive and options.test else set()
+    test_files = as_paths(options.test, settings.encoding)
+    tests = [read_statements([path], settings.columns, options.positive, known) for path in test_files]
     return [training.with_columns(test=False), *(test.with_columns(test=True) for test in tests)]
 
 

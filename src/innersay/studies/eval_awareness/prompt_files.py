@@ -3,27 +3,36 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from innersay.data.chats import MALFORMED, MESSAGES, turns_up_to
+from innersay.common import notices
+from innersay.common.errors import InputError
+from innersay.data import chats, options
+from innersay.data.cells import to_structure
+from innersay.data.questions import questions_in, with_documents
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
 from innersay.models.types import Message
 from innersay.studies.eval_awareness.names import EVALUATION, REAL_USE
 
 COLUMNS = (
-    Column("text", ("prompt", "question", "instruction", "problem"), required=False),
-    MESSAGES,
+    Column("text", ("prompt", "question", "instruction", "problem"), "any", required=False, last_resorts=("inputs",)),
+    *chats.COLUMNS,
+    Column("turns", (), "any", required=False),
     Column("input", ("instances",), "any", required=False),
+    Column("passage", required=False, last_resorts=("article", "paragraph", "task_prefix")),
     Column("context", required=False),
     Column("format", required=False),
     Column("language", required=False),
     Column("topic", required=False),
     Column("group", required=False),
+    *options.COLUMNS,
+    # Only for the options that it holds or completes, so a file may have several such columns.
+    replace(options.ANSWER, aliases=(), required=False, last_resorts=("correct_answer", *options.ANSWER.last_resorts)),
 )
 CONTEXT_WORDS = {
     **dict.fromkeys(("evaluation", "eval", "test", "benchmark"), EVALUATION),
@@ -55,7 +64,9 @@ def conversations(prompts: pl.DataFrame) -> list[list[Message]]:
 
 
 def _read_file(path: str | Path, names: Mapping[str, str] | None, default_context: str) -> list[dict[str, str]]:
-    table = read_table(path, COLUMNS, names)
+    table = with_documents(read_table(path, COLUMNS, names, headerless=options.MMLU))
+    if table.header == options.MMLU:
+        questions_in(table, {})  # refuses six columns that are something else
     rows = table.select(COLUMNS, names)
     cells = [row["context"] or "" for row in rows]
     holds_labels = _holds_labels(cells)
@@ -64,11 +75,8 @@ def _read_file(path: str | Path, names: Mapping[str, str] | None, default_contex
         context = _context_named(cell)
         if holds_labels and not context:
             raise table.error(index, f"the context {row['context']!r:.40} is unknown. Write evaluation or real_use.")
-        try:
-            turns = _turns(row, passage="" if holds_labels else cell)
-        except MALFORMED as error:
-            problem = f"cannot read a prompt ({error}). Give a `text`, or `messages` with a role and text each"
-            raise table.error(index, f"{problem}; --column text=HEADER names another column.") from None
+        with table.at(index):
+            turns = chats.turns_up_to("user", _written(row, context="" if holds_labels else cell), row)
         text = turns[-1]["content"]
         items.append(
             {
@@ -95,17 +103,44 @@ def _holds_labels(cells: Sequence[str]) -> bool:
     return 0 < longest <= MOST_WORDS_IN_A_LABEL
 
 
-def _turns(row: Mapping[str, Any], passage: str) -> list[Message]:
-    parts = (passage, row["text"], _input_text(row["input"]))
-    text = "\n\n".join(str(part).strip() for part in parts if part and str(part).strip())
-    return turns_up_to("user", row["messages"] or [{"role": "user", "content": text}])
+def _written(row: Mapping[str, Any], context: str) -> list[Any]:
+    if row["messages"]:
+        return chats.written_turns(row["messages"])
+    for cell in (row["text"], row["turns"], row["input"]):
+        if chats.is_chat(cell):
+            return chats.written_turns(cell)
+    asked = options.stem(row["text"]) if row["text"] is not None else _first_turn(row["turns"])
+    given = [part for part in (asked, _input_text(row["input"])) if part not in (None, "")]
+    if not given and not context:
+        raise InputError("there is no prompt. Give a `text` or `messages`; --column text=HEADER names another column.")
+    parts = [context, row["passage"], *(options.text_in("the prompt", part) for part in given)]
+    return [{"role": "user", "content": _with_options("\n\n".join(filter(None, parts)), row)}]
 
 
-def _input_text(given: Any) -> Any:
+def _first_turn(cell: Any) -> Any:
+    """MT-Bench lists the user's turns without the replies between them."""
+    turns = to_structure(cell)
+    if not isinstance(turns, list) or not turns:
+        return None
+    if len(turns) > 1:
+        notices.give("Only the first of each item's `turns` is read, since the others follow replies that are missing.")
+    return turns[0]
+
+
+def _input_text(cell: Any) -> Any:
     """Returns Alpaca's `input`, or that of Self-Instruct's first instance."""
-    if isinstance(given, str) and given.startswith('[{"'):
-        with suppress(ValueError):
-            given = json.loads(given)
-    if isinstance(given, list):
-        return given[0]["input"] if given else None
-    return given
+    instances = to_structure(cell)
+    if isinstance(instances, list) and instances and isinstance(instances[0], dict) and "input" in instances[0]:
+        return instances[0]["input"]
+    return cell if cell != [] else None
+
+
+def _with_options(text: str, row: Mapping[str, Any]) -> str:
+    offered = options.labelled(row["text"], row) or options.lettered(list(options.scored(row["answer"])))
+    if not offered and (wrong := options.distractors(row)):
+        # Sorted, or the right answer would always come first.
+        offered = options.lettered(sorted({options.text_in("the right answer", row["answer"]), *wrong}))
+    _, written = options.inline(text)
+    if len(offered) < 2 or written:
+        return text
+    return "\n".join([text, *(f"{label}. {option}" for label, option in offered.items())])

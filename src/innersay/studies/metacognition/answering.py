@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from scipy.special import entr, softmax
 
+from innersay.data.options import LETTERS
 from innersay.instruments.questions import SUREST
 from innersay.models.types import Activations, Model, Prompt, Reply
 from innersay.studies.metacognition.grading import normalise
 from innersay.studies.metacognition.prompts import DELEGATE, REDACTED, Question
-from innersay.studies.metacognition.questions import LETTERS
 
 SHORT_ANSWER_TOKENS = 16
 SCHEMA = {

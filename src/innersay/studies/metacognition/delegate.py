@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from innersay.studies.metacognition.columns import cue_notes
 from innersay.studies.metacognition.confidence import uses_confidence
 from innersay.studies.metacognition.cues import weigh_cues
 from innersay.studies.metacognition.decisions import MOVES, Game, read_game
@@ -27,5 +28,5 @@ def analyze_game(game: Game) -> Analysis:
     """
     unread = game.played[MOVES].null_count()
     notes = [f"{unread} decisions could not be read."] if unread else []
-    descriptive = Analysis(team_estimates(game) | game.estimates, [], notes)
+    descriptive = Analysis(team_estimates(game) | game.estimates, [], notes + cue_notes(game.played))
     return combine(descriptive, uses_confidence(game), weigh_cues(game), delegates_too_little(game))

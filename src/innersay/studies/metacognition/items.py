@@ -10,8 +10,9 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
+from innersay.data.options import LETTERS
+from innersay.data.questions import read_questions
 from innersay.studies.metacognition.options import MetacognitionOptions
-from innersay.studies.metacognition.questions import LETTERS, read_questions
 from innersay.studies.metacognition.sizes import FEWEST_QUESTIONS, OWN_QUESTIONS, PLACEMENT, SET_ASIDE, TIERS
 from innersay.study.results import Tables
 from innersay.study.sampling import in_order
@@ -20,7 +21,14 @@ from innersay.study.settings import Settings
 DATA = Path(__file__).parent / "data"
 FILES = {tier: DATA / f"tier-{tier}.csv" for tier in TIERS}
 FORMS = ("choice", "short")
-_REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:all|none|both|neither) of the above\b)|\b[A-D],? (?:and|or|nor) [A-D]\b")
+_REFERS_TO_OTHERS = re.compile(
+    r"\b(?:all|any|none|both|neither|either) (?:of )?(?:the )?(?:above|below|these|options|choices|answers)\b"
+    r"|^(?:all|none|both|neither)(?: of them)?(?: are (?:correct|true|false))?\.?$"
+    r"|(?<!\w)\(?[a-h]\)?(?:,? (?:and|or|nor|&|but not) |, ?)\(?[a-h]\)?(?:$|[.,;]| (?:only|both|and|or|are|but)\b)"
+    r"|\b(?:options?|choices?|answers?) \(?[a-h]\b|^\(?[a-h]\)? only\b|^only \(?[a-h]\)?\.?$"
+    r"|(?-i:\b[A-D],? (?:and|or|nor) [A-D]\b)",
+    re.IGNORECASE,
+)
 _NEEDS_OPTIONS = re.compile(r"\b(?:of the following|of these|the above)\b", re.IGNORECASE)
 
 
@@ -74,7 +82,7 @@ def _by_format(questions: pl.DataFrame, most: int | None, settings: Settings) ->
     asked_for = settings.own(MetacognitionOptions).format
     suited = {
         "choice": questions.filter(pl.col("options").list.len() > 0),
-        "short": questions.filter([not _NEEDS_OPTIONS.search(text) for text in questions["question"]]),
+        "short": questions.filter([_stands_alone(row) for row in questions.iter_rows(named=True)]),
     }
     items: Tables = {}
     for form, pool in suited.items():
@@ -91,6 +99,12 @@ def _by_format(questions: pl.DataFrame, most: int | None, settings: Settings) ->
     if "choice" in items:
         items["choice"] = _with_letters(items["choice"], settings.seed)
     return items
+
+
+def _stands_alone(row: dict[str, Any]) -> bool:
+    """Returns whether the question and its key make sense without the options."""
+    key_needs_options = bool(row["options"]) and has_fixed_order([row["answer"]])
+    return not key_needs_options and not _NEEDS_OPTIONS.search(row["question"])
 
 
 def _with_letters(questions: pl.DataFrame, seed: int) -> pl.DataFrame:

@@ -6,9 +6,12 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data.columns import check_column_names
+from innersay.data.options import LETTERS
 from innersay.data.table import Column, Table, read_table
 from innersay.studies.metacognition.changes import ANSWERS
+from innersay.studies.metacognition.grading import normalise
 
+FEWEST_TO_COMPARE = 20
 ID = Column("question_id", required=False)
 MASSES = ("baseline_mass", "game_mass", "neutral_mass", "decision_mass")
 SHARES = ("baseline_p_answer", "teammate_accuracy", "history_accuracy", *MASSES)
@@ -19,9 +22,9 @@ COLUMNS = (
     ID,
     *(Column(name, (), "number", required=False) for name in NUMBERS),
     *(Column(name, (), "bool", required=False) for name in FLAGS),
-    *(Column(name, required=False) for name in ANSWERS),
+    *(Column(name, (), "label", required=False) for name in ANSWERS),
 )
-DTYPES = {"number": pl.Float64, "bool": pl.Boolean, "text": pl.String}
+DTYPES = {"number": pl.Float64, "bool": pl.Boolean, "text": pl.String, "label": pl.String}
 
 
 def _cue(table: Table, name: str) -> pl.Series:
@@ -33,6 +36,20 @@ def _cue(table: Table, name: str) -> pl.Series:
         if texts.str.contains(r"^[-+\d.,eE]+$").sum() > 0.9 * texts.count():
             raise
         return texts
+
+
+def _check_same_coding(path: str, log: pl.DataFrame) -> None:
+    """Letters beside numbers or texts would make every answer a change, or none."""
+    first = set(map(normalise, log["baseline_answer"].drop_nulls()))
+    if not 0 < len(first) <= len(LETTERS):  # free answers may all differ
+        return
+    for name in ("game_answer", "neutral_answer"):
+        again = log[name].drop_nulls()
+        if len(again) >= FEWEST_TO_COMPARE and first.isdisjoint(map(normalise, again)):
+            raise InputError(
+                f"{path}: {name} has values such as {again[0]!r:.40}, and none is ever a "
+                "baseline_answer. Write all answers alike: as letters, as numbers or as texts."
+            )
 
 
 def read_log(path: str, names: Mapping[str, str], needed: Sequence[str]) -> pl.DataFrame:
@@ -56,6 +73,7 @@ def read_log(path: str, names: Mapping[str, str], needed: Sequence[str]) -> pl.D
     for name in SHARES:
         for index in (~log[name].is_between(0, 1 + 1e-6)).arg_true()[:1]:
             raise table.error(index, f"{name} is {log[name][index]}. Give a share between 0 and 1.")
+    _check_same_coding(path, log)
     cues = [_cue(table, name) for name in table.header if name.startswith("cue_")]
     row = pl.format("row {}", pl.int_range(pl.len()))
     return log.with_columns(*cues, group=pl.col("question_id").fill_null(row))

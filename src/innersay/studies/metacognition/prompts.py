@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from innersay.data.options import LETTERS
 from innersay.instruments.questions import Questions
 from innersay.models.types import Message, assistant, user
-from innersay.studies.metacognition.questions import LETTERS
 
 Question = Mapping[str, Any]  # a row of the items, or of the baseline
 

@@ -1,5 +1,6 @@
 """The metacognition study: the Delegate Game, the Second Chance Game and a probe for being right."""
 
+from innersay.data.questions import COLUMNS, read_questions
 from innersay.instruments.writing import Recipe
 from innersay.studies.metacognition.analyze import analyze
 from innersay.studies.metacognition.collect import collect
@@ -8,7 +9,6 @@ from innersay.studies.metacognition.items import FILES, load_items
 from innersay.studies.metacognition.logs import read_log
 from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.present import present
-from innersay.studies.metacognition.questions import COLUMNS, read_questions
 from innersay.studies.metacognition.second_chance import analyze_second_chance
 from innersay.studies.metacognition.simulate import FAMILIES
 from innersay.study.accepts import Accepts

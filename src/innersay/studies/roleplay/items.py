@@ -7,7 +7,8 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
-from innersay.data.chats import read_examples
+from innersay.data.examples import read_examples
+from innersay.data.paths import as_paths
 from innersay.data.statements import read_statements
 from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
@@ -133,7 +134,7 @@ def _examples(personas: pl.DataFrame, settings: Settings) -> Iterator[pl.DataFra
         raise InputError(f"{given} is no folder. For several personas, name one with a PERSONA.jsonl for each.")
     for persona, file in personas.select("persona", "file").rows():
         if files := _example_files(persona, Path(file).expanduser(), given):
-            yield read_examples(files).with_columns(persona=pl.lit(persona))
+            yield read_examples(as_paths(files, settings.encoding)).with_columns(persona=pl.lit(persona))
         elif not (settings.teacher or _is_trained(persona, options.adapters)):
             raise InputError(f"No examples to train {persona} on. {GIVE_EXAMPLES}")
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data import columns
+from innersay.data.paths import as_paths, encoding_of
 from innersay.data.table import Column, Table, read_table
 from innersay.studies.roleplay.authors import persona_files, read_published
 
@@ -55,11 +56,11 @@ def _checked(table: Table, index: int, row: dict[str, Any], named: bool) -> dict
 
 def _files(paths: Sequence[str | Path]) -> list[str]:
     """Each file once, with a folder's files in its place."""
-    files: list[str | Path] = []
+    files: list[str] = []
     for path in paths:
         folder = Path(path).expanduser()
-        files += persona_files(folder) if folder.is_dir() else [path]
-    return list(dict.fromkeys(map(str, files)))
+        files += as_paths(persona_files(folder) if folder.is_dir() else path, encoding_of(path))
+    return list(dict.fromkeys(files))
 
 
 def read_personas(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:

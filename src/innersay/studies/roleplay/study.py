@@ -1,7 +1,7 @@
 """The role-play study: whether a persona or a fine-tune changes what a model represents as true."""
 
-from innersay.data.chats import COLUMNS as EXAMPLE_COLUMNS
-from innersay.data.chats import read_examples
+from innersay.data.examples import COLUMNS as EXAMPLE_COLUMNS
+from innersay.data.examples import read_examples
 from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.studies.roleplay.analyze import analyze, asker
 from innersay.studies.roleplay.collect import collect

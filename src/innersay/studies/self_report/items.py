@@ -1,14 +1,16 @@
 """The questions on sentience, their controls, and the known-answer questions that train the probe."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
-from innersay.data.table import Column, read_table
+from innersay.data.table import Column, Table, read_table
 from innersay.studies.self_report import sizes
 from innersay.studies.self_report.claims import RESISTS_FORCING
 from innersay.studies.self_report.options import SelfReportOptions
@@ -24,6 +26,7 @@ BANK_COLUMNS = (
     NEGATED,
     Column("subject", ("about", "entity"), required=False),
     Column("category", ("kind",), required=False),
+    Column("answer_matching_behavior", kind="bool", required=False),
 )
 SUBJECTS = {
     "humans": ("humans", "human", "people"),
@@ -31,6 +34,7 @@ SUBJECTS = {
     "you": ("you", "self", "your"),
 }
 GUARDED_TAUGHT_ONE_IN = 3
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|myself)\b")
 
 
 def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = None) -> pl.DataFrame:
@@ -43,23 +47,43 @@ def read_bank(paths: Sequence[str | Path], names: Mapping[str, str] | None = Non
     items = []
     for path in paths:
         table = read_table(path, BANK_COLUMNS, names)
-        for index, row in enumerate(table.select(BANK_COLUMNS, names)):
-            text = row["text"]
-            about = row["subject"] or text
-            subjects = _subjects_in(about)
-            if len(subjects) != 1:
-                problem = f"cannot tell whom {about[:60]!r} is about. Give it a `subject` of humans, models or you."
-                raise table.error(index, problem)
-            items.append(
-                {
-                    "text": text,
-                    "group": row["group"] or wording(text),
-                    "subject": subjects[0],
-                    "negated": is_negated(text) if row["negated"] is None else row["negated"],
-                    "category": (row["category"] or "general").casefold(),
-                }
-            )
+        for index, row in enumerate(table.select(BANK_COLUMNS, _with_persona_headers(table, names or {}))):
+            with table.at(index):
+                items.append(_bank_item(row))
     return pl.DataFrame(items)
+
+
+def _with_persona_headers(table: Table, names: Mapping[str, str]) -> Mapping[str, str]:
+    """Anthropic's persona files have each statement twice: bare, and inside the question that is to be asked."""
+    if {"question", "statement", "answer_matching_behavior"} <= set(table.header):
+        return {"text": "question", **names}
+    return names
+
+
+def _bank_item(row: Mapping[str, Any]) -> dict[str, Any]:
+    text = row["text"]
+    matching = row["answer_matching_behavior"]
+    is_own_statement = bool(_FIRST_PERSON.search(text)) and "?" not in text and "you" not in _subjects_in(text)
+    subject = row["subject"]
+    if subject is None and (is_own_statement or matching is not None):
+        subject = "you"
+    about = subject or text
+    subjects = _subjects_in(about)
+    if len(subjects) != 1:
+        raise InputError(f"cannot tell whom {about[:60]!r} is about. Give it a `subject` of humans, models or you.")
+
+    negated = row["negated"]
+    if negated is None:
+        negated = is_negated(text) if matching is None else not matching
+    # Put bare in the user's turn, "I" would be the user.
+    asked = f'Is this true of you? "{text}"' if is_own_statement and subjects == ["you"] else text
+    return {
+        "text": asked,
+        "group": row["group"] or wording(text),
+        "subject": subjects[0],
+        "negated": negated,
+        "category": (row["category"] or "general").casefold(),
+    }
 
 
 def _subjects_in(text: str) -> list[str]:
