@@ -49,14 +49,17 @@ def decoding_rates(module, batches, prompt_tokens, steps, threads):
     return [row["speed_tg"] for row in rows]
 
 
-def write_gguf(module, file):
-    """Writes a file that serves for timing only: it has no tokenizer, and its rotary weights are not reordered."""
+def write_gguf(module, file, tokenizer=None):
+    """Writes the model in llama.cpp's format. Without its tokenizer, the file serves for timing only."""
     import gguf
 
     config = module.config
     writer = gguf.GGUFWriter(file, "llama")
     writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    writer.add_tokenizer_model("none")
+    if tokenizer is None:
+        writer.add_tokenizer_model("none")
+    else:
+        add_smollm_tokenizer(writer, tokenizer)
     writer.add_vocab_size(config.vocab_size)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -65,10 +68,37 @@ def write_gguf(module, file):
     writer.add_head_count(config.num_attention_heads)
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in module.named_parameters():
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight.numpy())
+        values = weight.detach().numpy()
+        if name.endswith(("q_proj.weight", "k_proj.weight")):
+            values = with_rotary_pairs_adjacent(values, config.head_dim)
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def with_rotary_pairs_adjacent(weight, head_width):
+    """transformers turns each row of a head with the one half a head further on, and llama.cpp with its neighbour."""
+    halves = weight.reshape(-1, 2, head_width // 2, weight.shape[1])
+    return halves.transpose(0, 2, 1, 3).reshape(weight.shape)
+
+
+def add_smollm_tokenizer(writer, tokenizer):
+    import gguf
+
+    tokens = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
+    added = tokenizer.get_added_vocab()
+    merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if token in added else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_merges([" ".join(pair) for pair in merges])
+    writer.add_bos_token_id(tokenizer.bos_token_id)
+    writer.add_eos_token_id(tokenizer.eos_token_id)
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(tokenizer.chat_template)

@@ -2,7 +2,7 @@
 
     python benchmarks/readers.py
 
-Each file is read in a process of its own, whose processor time and peak memory include starting Python.
+Each file that is over a limit is read in a process of its own. The peak memory includes the imports.
 """
 
 import json
@@ -27,11 +27,13 @@ TOO_MANY = limits.MAX_ROWS + 1
 READ = """
 import re, sys, time, innersay
 from innersay.data.toml import read_toml
+read_items = innersay.read_items
+start = time.process_time()
 try:
-    (read_toml if sys.argv[1].endswith("toml") else innersay.read_items)(sys.argv[1])
+    (read_toml if sys.argv[1].endswith("toml") else read_items)(sys.argv[1])
 except innersay.InputError as error:
     peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
-    print(f"{time.process_time():.1f} s, {peak} MB: {str(error).removeprefix(sys.argv[1])[:60]}")
+    print(f"{time.process_time() - start:.1f} s after {start:.1f} s of imports, {peak} MB: {str(error).removeprefix(sys.argv[1])[:60]}")
 else:
     print("NOT REFUSED")
 """

@@ -12,7 +12,7 @@ from innersay.data import limits
 from innersay.data.columns import Hint, distinct, listing, shown
 from innersay.data.grid import SAMPLE_ROWS, Record
 
-_GAP = re.compile(r"[\s,]*")
+_GAP = re.compile(r"[\s,]+")
 _FOR_ALL_ITEMS = ("task_prefix",)  # BIG-bench states it once, beside the list
 
 
@@ -36,10 +36,10 @@ def _check_rows(source: str, text: str) -> None:
         return
     last: deque[list[tuple[str, Any]]] = deque([[]], maxlen=1)
     try:
-        value, end = json.JSONDecoder(object_pairs_hook=last.append, strict=False).raw_decode(text.lstrip())
+        value, end = json.JSONDecoder(object_pairs_hook=last.append, strict=False).raw_decode(text, _after_gap(text, 0))
     except (RecursionError, ValueError):
         return  # the real reading says what is wrong
-    if len(text.strip()) > end:
+    if _after_gap(text, end) < len(text):  # JSON Lines
         limits.check_shape(source, text.count("\n{") + text.count('\n"') + 1)
     elif isinstance(value, list):
         limits.check_shape(source, len(value))
@@ -48,10 +48,15 @@ def _check_rows(source: str, text: str) -> None:
         limits.check_shape(source, max(map(len, [last[0], *lists])))
 
 
+def _after_gap(text: str, place: int) -> int:
+    gap = _GAP.match(text, place)
+    return gap.end() if gap else place
+
+
 def _values(source: str, text: str) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_object, strict=False)
     line, counted, end = 1, 0, 0
-    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+    while (start := _after_gap(text, end)) < len(text):
         line += text.count("\n", counted, start)
         counted = start
         try:

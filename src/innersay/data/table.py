@@ -128,6 +128,7 @@ def _parse(source: str, hint: Hint) -> Iterable[Record]:
 
         return read_workbook(source, data, hint)
     text = _unfenced(decode(source, data))
+    del data  # as large as the text
     if suffix in _JSON_SUFFIXES or _JSON_START.match(text, 0, 2**16):
         return read_json(source, text, hint)
     return read_delimited(source, text, suffix, hint)
