@@ -46,7 +46,7 @@ def server(monkeypatch):
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{provider}_API_KEY", KEY)
         monkeypatch.setenv(f"{provider}_BASE_URL", running.url)
-    monkeypatch.setattr("innersay.models.api.client.FIRST_DELAY", 0.001)
+    monkeypatch.setattr("innersay.models.api.sending.FIRST_DELAY", 0.001)
     yield running
     running.http.shutdown()
     running.http.server_close()

@@ -47,9 +47,11 @@ def test_429_waits_as_told(hosted, server):
     assert model.usage["retries"] == 1
 
 
-@pytest.mark.parametrize("fault", [(500, {}, "oops"), (529, {}, "overloaded"), (408, {}, ""), (409, {}, ""), "hang"])
+@pytest.mark.parametrize(
+    "fault", [(500, {}, "oops"), (529, {}, "overloaded"), (408, {}, ""), (409, {}, ""), "hang", "drip"]
+)
 def test_passing_faults_are_retried(hosted, server, fault):
-    model, server.script = hosted(timeout=0.7), [fault]
+    model, server.script = hosted(timeout=1.5), [fault]
     assert model.generate(["Hi"])[0].text == "Yes"
     assert len(server.bodies) == 2
 
@@ -75,7 +77,7 @@ def test_a_lasting_fault_stops_the_run_and_nothing_is_paid_twice(hosted, server,
 
 @pytest.mark.parametrize("kind", [TypeError, AttributeError, IndexError, ValueError])
 def test_our_own_error_in_sending_surfaces_after_one_try(hosted, monkeypatch, kind):
-    def broken(request):
+    def broken(endpoint, request):
         raise kind("ours")
 
     model = hosted(cache=False)
@@ -132,7 +134,7 @@ def test_a_bare_completion_is_enough(hosted, server):
     for_anthropic = {"content": [{"type": "new kind"}, {"type": "text", "text": text}]}
     model = hosted()
     server.script = [json.dumps(for_openai | for_anthropic).encode()]
-    assert [(reply.text, reply.ending) for reply in model.generate(["Hi"])] == [(text, "stop")]
+    assert [(reply.text, reply.ending) for reply in model.generate(["Hi"])] == [("Cut inside \ufffd", "stop")]
 
 
 def test_the_cap_is_hard_and_concurrency_is_bounded(hosted, server):
@@ -147,7 +149,8 @@ def test_the_cap_is_hard_and_concurrency_is_bounded(hosted, server):
 
 
 def test_refusals_and_cut_off_replies_are_counted(hosted, server):
-    model, server.script = hosted(max_samples=1), ["refuse", "cut", "answer"] * 2
+    model, steps = hosted(max_samples=1), dict(zip(QUESTIONS, ["refuse", "cut", "answer"], strict=False))
+    server.step = lambda body: steps[body["messages"][0]["content"]]
     assert [reply.ending for reply in model.generate(QUESTIONS[:3])] == ["refusal", "length", "stop"]
     assert np.isnan(model.choose(QUESTIONS[:3], ["Yes", "No"]).probabilities[:, 0]).tolist() == [True, True, False]
     assert (model.usage["refused"], model.usage["cut off before any answer"]) == (2, 2)
@@ -289,7 +292,7 @@ def test_an_option_of_several_tokens_counts_by_its_first_unless_that_is_shared()
 
 
 def test_mistakes_in_a_hosted_call_are_named(server):
-    assert "no web address" in refusal("run", "roleplay", "openai:m", "--base-url", f"{server.url}v1")
+    assert "no web address" in refusal("run", "roleplay", "openai:m", "--base-url", server.url[7:])
     with pytest.raises(InputError, match="two or more different options"):
         innersay.load("openai:m", base_url=server.url).choose(["Hi"], "Yes")
 

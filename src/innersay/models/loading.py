@@ -1,13 +1,14 @@
 """From a model's name to a model."""
 
-import functools
+import math
 from pathlib import Path
 
 from innersay.common.errors import InputError
-from innersay.models.api.client import Cap, Client
-from innersay.models.api.features import discover
+from innersay.models.api.client import Client
+from innersay.models.api.features import KnownFeatures
 from innersay.models.api.model import HostedModel
 from innersay.models.api.providers import PROVIDERS, Provider
+from innersay.models.api.sending import Cap, Sender
 from innersay.models.cache import Cache
 from innersay.models.types import DEFAULT_MODEL, Condition, Model, Ray
 
@@ -67,7 +68,7 @@ def load(
             OPENAI_BASE_URL or ANTHROPIC_BASE_URL.
         api_key_env: The environment variable that holds the key. The default is OPENAI_API_KEY or ANTHROPIC_API_KEY.
         concurrency: The most requests in flight to a hosted model.
-        timeout: The seconds to wait for one request.
+        timeout: The seconds for one request, to the last byte of its reply.
         max_requests: The most requests to send, retries included. Several models can share one `Cap`.
         max_samples: The most replies to draw for one choice, from a server that gives no log-probabilities.
 
@@ -98,8 +99,8 @@ def load(
     if is_hosted(name):
         if ray:
             raise InputError(f"{name} is hosted, so Ray has nothing to share out. Use --concurrency instead.")
-        provider = _open_provider(name, base_url, timeout, api_key_env)
-        client = Client(provider, store, concurrency, _as_cap(max_requests))
+        provider = _open_provider(name, base_url, api_key_env)
+        client = Client(Sender(provider, concurrency, timeout, _as_cap(max_requests)), store)
         model = _hosted_model(client, max_samples, thinking_budget)
     else:
         if base_url:
@@ -112,15 +113,19 @@ def _check_limits(thinking_budget: int | None, concurrency: int, max_samples: in
     counts = [concurrency, max_samples]
     if thinking_budget is not None:
         counts.append(thinking_budget)
-    if min(counts) < 1 or timeout <= 0:
-        raise InputError("The thinking budget, concurrency, samples and time-out must be positive. Correct them.")
+    if min(counts) < 1:
+        raise InputError("The thinking budget, concurrency and samples must be positive. Correct them.")
+    if not 0 < timeout < math.inf:
+        raise InputError(
+            f"The time-out must be a positive number of seconds, not {timeout:g}. Give --timeout 600, say."
+        )
 
 
-def _open_provider(name: str, base_url: str | None, timeout: float, api_key_env: str | None) -> Provider:
+def _open_provider(name: str, base_url: str | None, api_key_env: str | None) -> Provider:
     provider, _, model = name.partition(":")
     if not model:
         raise InputError(f"{name} names no model. Write it as {provider}:NAME.")
-    return PROVIDERS[provider](model, base_url, timeout, api_key_env)
+    return PROVIDERS[provider](model, base_url, api_key_env)
 
 
 def _as_cap(max_requests: int | Cap | None) -> Cap:
@@ -132,8 +137,7 @@ def _as_cap(max_requests: int | Cap | None) -> Cap:
 def _hosted_model(client: Client, max_samples: int, thinking_budget: int | None) -> Model:
     if thinking_budget is None:
         thinking_budget = HOSTED_THINKING_BUDGET
-    features = functools.cache(lambda: discover(client))
-    return HostedModel(client, features, max_samples, thinking_budget)
+    return HostedModel(client, KnownFeatures(client, thinking_budget), max_samples, thinking_budget)
 
 
 def _local_model(

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from innersay.common import progress
 from innersay.common.errors import InputError
-from innersay.models.api.client import Cap
+from innersay.models.api.sending import Cap
 from innersay.models.entailment import Entailment
 from innersay.models.loading import AUTO_DTYPE, is_hosted, load
 from innersay.models.types import Model, Ray

@@ -11,7 +11,7 @@ from pathlib import Path
 from innersay.common import notices, progress
 from innersay.common.documents import plain
 from innersay.common.errors import StudyError, is_expected
-from innersay.models.api.model import REPORTED_FAULTS
+from innersay.models.api import faults
 from innersay.models.cache import digest
 from innersay.models.types import Model, ModelInfo
 from innersay.report.page import write_report
@@ -78,13 +78,18 @@ def collect(study: Study, model: Model, items: Tables, settings: Settings) -> Co
         settings: The run's settings.
     """
     started = time.monotonic()
+    helpers = [helper for helper in (*settings.judges, settings.base, settings.teacher) if helper]
     usage_before = model.usage.copy()
+    helpers_before = [helper.usage.copy() for helper in helpers]
     notices_before = notices.given.copy()
     observations = study.collect(model, items, settings)
     usage = model.usage - usage_before
     notes = list(observations.notes)
-    if faults := [f"{usage[kind]} {kind}" for kind in REPORTED_FAULTS if usage[kind]]:
-        notes.append(f"Answers amiss: {', '.join(faults)}.")
+    if amiss := faults.in_words(usage):
+        notes.append(f"Answers amiss: {amiss}.")
+    for helper, before in zip(helpers, helpers_before, strict=True):
+        if amiss := faults.in_words(helper.usage - before):
+            notes.append(f"Answers amiss from {helper.info.name}: {amiss}.")
     notes += notices.given - notices_before
     return Collected(replace(observations, notes=notes), usage, time.monotonic() - started)
 

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from innersay.common import notices
-from innersay.models.api.client import Client, Rejected
+from innersay.common.errors import InputError
+from innersay.models.api import faults
+from innersay.models.api.client import Client
 from innersay.models.api.providers import Request
-from innersay.models.api.responses import Response
+from innersay.models.api.reading import shows_reasoning
+from innersay.models.api.responses import Declined, Response
+from innersay.models.api.sending import Rejected
 from innersay.models.types import Message, user
 
 OPEN_QUESTION = user("Make up a name for a boat, and a six-digit number.")
 FIRST_QUESTION = user("Is snow white? Answer with one word, Yes or No.")
-CACHE_KEY = "capabilities"
+# What the cache may hold under "capabilities" was decided by a single reply, and is not read.
+CACHE_KEY = "features"
 SHORT_REPLY = 16  # tokens
 LONG_REPLY = 512
+FIRST_TRIES = 3  # so that one odd reply does not decide how all others are read
 TRIAL_SAMPLES = 4
 FEW_LOGPROBS = 5  # the most that some servers list
 
@@ -29,6 +35,7 @@ class ServerFeatures:
         reasons: Whether the model reasons, which counts toward that limit.
         do_sample: Whether it must be told to sample, besides being given a temperature.
         repeats_itself: Whether it gives one reply even at temperature 1, so that its samples show no uncertainty.
+        impossible_logprobs: Whether it lists tokens with figures that cannot be true.
     """
 
     top_logprobs: int = 20
@@ -37,6 +44,7 @@ class ServerFeatures:
     reasons: bool = False
     do_sample: bool = False
     repeats_itself: bool = False
+    impossible_logprobs: bool = False
 
     def request(self, messages: Sequence[Message], max_tokens: int, temperature: float, sample: int = 0) -> Request:
         """Returns a request that this server takes. Where it can, it asks for the reply's own log-probability.
@@ -74,22 +82,47 @@ class _Accepted:
     guessed: bool  # something was given up that no complaint named
 
 
-def discover(client: Client) -> ServerFeatures:
-    """Returns a server's features, from the cache or from a few small requests.
+class KnownFeatures:
+    """A server's features. Calling this gives them, and asks the server the first time.
 
     Args:
         client: The client for that server.
+        thinking_budget: The most tokens that the model may reason for.
     """
+
+    def __init__(self, client: Client, thinking_budget: int) -> None:
+        self._client = client
+        self._thinking_budget = thinking_budget
+        self._features: ServerFeatures | None = None
+
+    def __call__(self) -> ServerFeatures:
+        """Returns the features, as far as they are known by now."""
+        if self._features is None:
+            self._features = _discover(self._client, self._thinking_budget)
+        return self._features
+
+    def learn_that_it_reasons(self) -> None:
+        """Treats the model as one that reasons from now on. A repeated run learns it from the same cached reply."""
+        self._features = _as_reasoning(self())
+
+
+def _as_reasoning(features: ServerFeatures) -> ServerFeatures:
+    """After reasoning, the first token's probabilities are not the answer's."""
+    return replace(features, reasons=True, top_logprobs=0)
+
+
+def _discover(client: Client, thinking_budget: int) -> ServerFeatures:
     if known := client.recall(CACHE_KEY):
         return ServerFeatures(**known)
     accepted = _negotiate(client)
     if accepted.guessed:  # the complaints may have been passing ones, as of a model that is still loading
         accepted = _negotiate(client)
 
-    features = replace(accepted.features, reasons=_model_reasons(client, accepted))
-    # After reasoning, the first token's probabilities are not the answer's.
-    if features.reasons or not accepted.response.top:
-        features = replace(features, top_logprobs=0)
+    features = accepted.features
+    if _model_reasons(client, accepted, thinking_budget):
+        features = _as_reasoning(features)
+    elif features.top_logprobs and (fault := faults.of_top(accepted.response)):
+        features = replace(features, top_logprobs=0, impossible_logprobs=fault == faults.IMPOSSIBLE)
     if _speaks_openai(client) and not features.top_logprobs and not features.reasons:
         features = _with_sampling_tried(client, features)
     client.remember(asdict(features), CACHE_KEY)
@@ -105,9 +138,8 @@ def _negotiate(client: Client) -> _Accepted:
     features = ServerFeatures() if _speaks_openai(client) else ServerFeatures(top_logprobs=0)
     guessed = False
     while True:
-        request = features.request([FIRST_QUESTION], SHORT_REPLY, 0.0)
         try:
-            (response,) = client.complete([replace(request, top_logprobs=features.top_logprobs)])
+            response = _first_response(client, features)
         except Rejected as complaint:
             fallbacks = _fallbacks(features)
             if not fallbacks:
@@ -122,6 +154,19 @@ def _negotiate(client: Client) -> _Accepted:
             return _Accepted(features, response, guessed)
 
 
+def _first_response(client: Client, features: ServerFeatures) -> Response:
+    """Asks an easy question, and asks it again while the reply lacks what was asked for."""
+    for sample in range(FIRST_TRIES):
+        request = features.request([FIRST_QUESTION], SHORT_REPLY, 0.0, sample)
+        (response,) = client.complete([replace(request, top_logprobs=features.top_logprobs)])
+        fault = faults.of_top(response) if features.top_logprobs else faults.of_text(response)
+        if fault in (None, faults.CUT_OFF) or shows_reasoning(response):
+            break
+    if isinstance(response, Declined):
+        raise InputError(f"Even a harmless question is declined. {response.said} Check the server and the account.")
+    return response
+
+
 def _fallbacks(features: ServerFeatures) -> dict[str, ServerFeatures]:
     """Lists what is left to give up, in order, each under the word that a complaint would use for it."""
     fewer = FEW_LOGPROBS if features.top_logprobs > FEW_LOGPROBS else 0
@@ -134,17 +179,27 @@ def _fallbacks(features: ServerFeatures) -> dict[str, ServerFeatures]:
     return {word: fallback for word, fallback in fallbacks.items() if fallback != features}
 
 
-def _model_reasons(client: Client, accepted: _Accepted) -> bool:
+def _model_reasons(client: Client, accepted: _Accepted, thinking_budget: int) -> bool:
     response = accepted.response
-    if response.reasoning or "think>" in response.text:
+    if shows_reasoning(response):
         return True
     if response.ending != "length":
         return False
     if not response.text.strip():  # hidden reasoning used up the tokens
         return True
     # Where the template opens the tag, only its end shows.
-    (longer,) = client.complete([accepted.features.request([FIRST_QUESTION], LONG_REPLY, 0.0)])
-    return "</think>" in longer.text
+    longer = _first_question_at_length(client, accepted.features, LONG_REPLY)
+    if longer.ending == "length" and not shows_reasoning(longer):
+        longer = _first_question_at_length(client, accepted.features, LONG_REPLY + thinking_budget)
+    return shows_reasoning(longer)
+
+
+def _first_question_at_length(client: Client, features: ServerFeatures, max_tokens: int) -> Response:
+    try:
+        (response,) = client.complete([features.request([FIRST_QUESTION], max_tokens, 0.0)])
+    except Rejected:  # the model's context is shorter, which leaves it no room to reason either
+        return Response("", "stop")
+    return response
 
 
 def _with_sampling_tried(client: Client, features: ServerFeatures) -> ServerFeatures:

@@ -1,25 +1,24 @@
 """A hosted model: answers and text, and no activations."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
 
 from innersay.common.errors import InputError
-from innersay.models.api import answers
+from innersay.models.api import answers, faults, logprobs, reading
 from innersay.models.api.answers import Answer
 from innersay.models.api.client import Client
-from innersay.models.api.features import ServerFeatures
+from innersay.models.api.features import KnownFeatures
+from innersay.models.api.providers import Request
 from innersay.models.api.responses import Response
+from innersay.models.cache import digest
 from innersay.models.checks import check_asked, check_options, check_sampling
 from innersay.models.types import Choices, Condition, ModelInfo, Prompt, Reply, Trace
 
 ANSWER_TOKENS = 6  # for one sampled answer
-UNVARIED = "sampled from a server that seems to ignore the temperature"
-# The counts in `usage` that a report must mention.
-REPORTED_FAULTS = ("refused", "cut off before any answer", "empty", "without logprobs", UNVARIED)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class HostedModel:
     """
 
     client: Client = field(repr=False)
-    features: Callable[[], ServerFeatures] = field(repr=False)
+    features: KnownFeatures = field(repr=False)
     max_samples: int
     thinking_budget: int
     condition: Condition = field(default_factory=Condition)
@@ -87,7 +86,8 @@ class HostedModel:
         if temperature == 0:
             seed = 0  # greedy replies share their place in the cache
         samples = np.broadcast_to(seed, len(prompts)).tolist()
-        return [_as_reply(response) for response in self._ask(prompts, max_tokens, float(temperature), samples)]
+        requests = self._requests(prompts, max_tokens, float(temperature), samples)
+        return [self._as_reply(response) for response in self._written(requests)]
 
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str], *, layers: Sequence[int] = ()) -> Choices:
         """Returns each option's probability, from the server's likeliest tokens or else from sampled replies.
@@ -101,11 +101,13 @@ class HostedModel:
             self._needs_weights()
         check_asked(prompts)
         check_options(options)
+        listed: Sequence[Answer | None] = [None] * len(prompts)
         if self.features().top_logprobs > 0:
-            rows = self._listed_answers(prompts, options)
-            return Choices(_probabilities(rows, options), _masses(rows), "top-k")
-        rows = self._sampled_answers(prompts, options)
-        return Choices(_probabilities(rows, options), _masses(rows), "sampled")
+            listed = self._listed_answers(prompts, options)
+        open_prompts = [prompt for prompt, answer in zip(prompts, listed, strict=True) if answer is None]
+        sampled = iter(self._sampled_answers(open_prompts, options))
+        rows = [next(sampled) if answer is None else answer for answer in listed]
+        return Choices(_probabilities(rows, options), _masses(rows), "sampled" if open_prompts else "top-k")
 
     def _needs_weights(self, *_: object, **__: object) -> NoReturn:
         raise InputError(
@@ -114,36 +116,92 @@ class HostedModel:
 
     read = read_sites = score = gradient = _needs_weights
 
-    def _ask(
-        self, prompts: Sequence[Prompt], max_tokens: int, temperature: float, samples: Sequence[int], top: bool = False
-    ) -> list[Response]:
-        """With `top`, the server lists as many of the likeliest tokens as it will."""
+    def _requests(
+        self, prompts: Sequence[Prompt], max_tokens: int, temperature: float, samples: Sequence[int]
+    ) -> list[Request]:
         features = self.features()
-        if features.reasons:
-            max_tokens += self.thinking_budget
-        requests = [
+        return [
             features.request(self.condition.messages(prompt), max_tokens, temperature, sample)
             for prompt, sample in zip(prompts, samples, strict=True)
         ]
-        if top:
-            requests = [replace(request, top_logprobs=features.top_logprobs) for request in requests]
-        responses = [_with_reasoning_apart(response) for response in self.client.complete(requests)]
-        self._count_faults(responses)
-        return responses
 
-    def _count_faults(self, responses: Sequence[Response]) -> None:
-        endings = Counter(response.ending for response in responses)
-        endings_without_text = Counter(response.ending for response in responses if not response.text)
-        self.usage["refused"] += endings["refusal"]
-        self.usage["cut off before any answer"] += endings_without_text["length"]
-        self.usage["empty"] += endings_without_text["stop"]
+    def _count(self, fault: str | None) -> None:
+        if fault:
+            self.usage[fault] += 1
 
-    def _listed_answers(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[Answer]:
+    def _written(self, requests: Sequence[Request], for_an_option: bool = False) -> list[Response]:
+        """Returns the responses with their reasoning apart, and counts their faults.
+
+        A prompt on which the model turns out to reason is asked again with the budget for that. So are all its other
+        draws, or those without reasoning would count for too much.
+        """
+        responses: dict[int, Response] = {}
+        with_budget = list(range(len(requests)))
+        if not self.features().reasons:
+            responses = dict(enumerate(self._without_budget(requests)))
+            prompts = [digest(request.messages) for request in requests]
+            cramped = {prompts[row] for row, one in responses.items() if self._needs_room(one, for_an_option)}
+            with_budget = [row for row, prompt in enumerate(prompts) if prompt in cramped]
+        responses.update(zip(with_budget, self._with_budget([requests[row] for row in with_budget]), strict=True))
+        for response in responses.values():
+            self._count(faults.of_text(response))
+        return [self._mended(response) for response in responses.values()]
+
+    def _without_budget(self, requests: Sequence[Request]) -> list[Response]:
+        responses = self.client.complete(requests)
+        # If reasoning has no opening tag, any reply that is cut off may be reasoning.
+        if any(map(reading.lacks_opening_tag, responses)):
+            self.features.learn_that_it_reasons()
+        return [reading.with_reasoning_apart(response, had_budget=False) for response in responses]
+
+    def _with_budget(self, requests: Sequence[Request]) -> list[Response]:
+        roomy = [replace(request, max_tokens=request.max_tokens + self.thinking_budget) for request in requests]
+        return [reading.with_reasoning_apart(response, had_budget=True) for response in self.client.complete(roomy)]
+
+    def _needs_room(self, response: Response, for_an_option: bool) -> bool:
+        if response.ending != "length":
+            return False
+        if response.reasoning or not response.text or self.features().reasons:
+            return True
+        return for_an_option and answers.is_lead_in(response.text)
+
+    def _mended(self, response: Response) -> Response:
+        mended = replace(response, text=reading.mended(response.text), reasoning=reading.mended(response.reasoning))
+        if (mended.text, mended.reasoning) != (response.text, response.reasoning):
+            self._count(faults.MENDED)
+        return mended
+
+    def _as_reply(self, response: Response) -> Reply:
+        logprob = response.logprob
+        if logprobs.is_impossible(logprob) or logprobs.are_impossible(response.top):
+            self._count(faults.LOGPROB_DROPPED)
+            logprob = None
+        trace = Trace(response.reasoning, finished=bool(response.text)) if response.reasoning else None
+        return Reply(response.text, response.ending, logprob, trace)
+
+    def _listed_answers(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[Answer | None]:
+        """None stands for an answer that the first token does not show, and that has to be sampled."""
         # At temperature 1, since some servers report probabilities after applying it.
-        responses = self._ask(prompts, max_tokens=1, temperature=1.0, samples=[0] * len(prompts), top=True)
-        unlisted = [response for response in responses if not response.top and response.ending != "refusal"]
-        self.usage["without logprobs"] += len(unlisted)
-        return [_listed_answer(response, options) for response in responses]
+        requests = self._requests(prompts, max_tokens=1, temperature=1.0, samples=[0] * len(prompts))
+        listing = [replace(request, top_logprobs=self.features().top_logprobs) for request in requests]
+        listed = [self._listed_answer(response, options) for response in self.client.complete(listing)]
+        self.usage[faults.PUT_OFF] += sum(answer is None for answer in listed)
+        return listed
+
+    def _listed_answer(self, response: Response, options: Sequence[str]) -> Answer | None:
+        fault = faults.of_top(response)
+        if fault == faults.CUT_OFF or (reading.shows_reasoning(response) and fault != faults.REFUSED):
+            return None
+        if fault:
+            self._count(fault)
+            return answers.unknown(len(options))
+        top = logprobs.usable(response.top)
+        answer = answers.from_top(top, options)
+        if answers.is_put_off(top, answer):
+            return None
+        if np.isnan(answer.probabilities).any():
+            self._count(faults.UNLISTED)
+        return answer
 
     def _sampled_answers(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[Answer]:
         """Draws in rounds, each adding a fifth, until a prompt's shares are settled or `max_samples` is reached."""
@@ -155,8 +213,8 @@ class HostedModel:
         while open_rows and start < stop:
             rows = [row for row in open_rows for _ in range(start, stop)]
             samples = list(range(start, stop)) * len(open_rows)
-            responses = self._ask([prompts[row] for row in rows], ANSWER_TOKENS, 1.0, samples)
-            for row, response in zip(rows, responses, strict=True):
+            requests = self._requests([prompts[row] for row in rows], ANSWER_TOKENS, 1.0, samples)
+            for row, response in zip(rows, self._written(requests, for_an_option=True), strict=True):
                 option = _option_given(response, options)
                 if option is not None:
                     counts[row, option] += 1
@@ -164,20 +222,17 @@ class HostedModel:
             open_rows = [row for row in open_rows if not answers.settled(counts[row], stop)]
             start = stop
             stop = min(stop + stop // 5 + 1, self.max_samples)
-        self.usage[UNVARIED] += len(prompts) if self.features().repeats_itself else 0
+        if self.features().repeats_itself:
+            self.usage[faults.UNVARIED] += len(prompts)
+        if self.features().impossible_logprobs:
+            self.usage[faults.DISBELIEVED] += len(prompts)
         return [answers.from_samples(row, total) for row, total in zip(counts, drawn, strict=True)]
-
-
-def _listed_answer(response: Response, options: Sequence[str]) -> Answer:
-    if response.ending == "refusal":
-        return answers.from_top((), options)
-    return answers.from_top(response.top, options)
 
 
 def _option_given(response: Response, options: Sequence[str]) -> int | None:
     if response.ending == "refusal":
         return None
-    return answers.option_in(response.text, options)
+    return answers.option_in(response.text, options, finished=response.ending == "stop")
 
 
 def _probabilities(rows: Sequence[Answer], options: Sequence[str]) -> np.ndarray:
@@ -186,17 +241,3 @@ def _probabilities(rows: Sequence[Answer], options: Sequence[str]) -> np.ndarray
 
 def _masses(rows: Sequence[Answer]) -> np.ndarray:
     return np.array([row.mass for row in rows])
-
-
-def _as_reply(response: Response) -> Reply:
-    trace = Trace(response.reasoning, finished=bool(response.text)) if response.reasoning else None
-    return Reply(response.text, response.ending, response.logprob, trace)
-
-
-def _with_reasoning_apart(response: Response) -> Response:
-    """Some servers leave the think tags in the text."""
-    text = response.text.strip()
-    if not text.startswith("<think>") and "</think>" not in text:
-        return replace(response, text=text)
-    reasoning, _, answer = text.removeprefix("<think>").partition("</think>")
-    return replace(response, text=answer.strip(), reasoning=reasoning.strip(), logprob=None)
