@@ -116,6 +116,7 @@ def _content(role: str, written: Mapping[str, Any], calls_tools: bool) -> str:
 
 
 def is_trained_on(name: str, weight: Any) -> bool:
-    if weight not in (None, 0, 1):
+    spelled = str(weight).strip().casefold().removesuffix(".0")
+    if spelled not in ("none", "0", "false", "1", "true"):
         raise InputError(f"`{name}` is {shown(weight)}, but replies cannot be weighted. Give 1 to train on one, or 0.")
-    return weight != 0
+    return spelled not in ("0", "false")
