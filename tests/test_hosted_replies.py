@@ -98,6 +98,14 @@ def test_an_error_that_concerns_every_prompt_stops_the_run(server, step, error, 
         load(server).generate(["a", "odd"])
 
 
+def test_a_reply_that_equal_prompts_share_is_counted_once(server):
+    server.step = on_odd("refuse")
+    model = load(server)
+    assert [reply.ending for reply in model.generate(["odd", "a", "odd"])] == ["refusal", "stop", "refusal"]
+    assert unknown(model.choose(["odd", "a", "odd"], YES_NO)) == [True, False, True]
+    assert counted(model) == {faults.REFUSED: 2}
+
+
 def test_a_server_that_declines_everything_stops_the_run_and_leaves_nothing_behind(server):
     server.step = lambda body: MODERATED["Azure"]
     with pytest.raises(InputError, match=r"harmless question is declined.*content_filter"):

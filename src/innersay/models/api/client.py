@@ -69,7 +69,7 @@ class Client:
         Args:
             requests: What to ask. Equal requests are sent once, and those in the cache not at all.
         """
-        keys = [digest(asdict(request)) for request in requests]
+        keys = [request.key for request in requests]
         done: dict[str, Response] = {}
         for key in set(keys):
             if stored := self.recall(key):

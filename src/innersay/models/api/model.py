@@ -1,9 +1,10 @@
 """A hosted model: answers and text, and no activations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
+from functools import partial
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from innersay.models.checks import check_asked, check_options, check_sampling
 from innersay.models.types import Choices, Condition, ModelInfo, Prompt, Reply, Trace
 
 ANSWER_TOKENS = 6  # for one sampled answer
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class HostedModel:
             seed = 0  # greedy replies share their place in the cache
         samples = np.broadcast_to(seed, len(prompts)).tolist()
         requests = self._requests(prompts, max_tokens, float(temperature), samples)
-        return [self._as_reply(response) for response in self._written(requests)]
+        return _once_each(requests, self._replies)
 
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str], *, layers: Sequence[int] = ()) -> Choices:
         """Returns each option's probability, from the server's likeliest tokens or else from sampled replies.
@@ -171,6 +174,9 @@ class HostedModel:
             self._count(faults.MENDED)
         return mended
 
+    def _replies(self, requests: Sequence[Request]) -> list[Reply]:
+        return [self._as_reply(response) for response in self._written(requests)]
+
     def _as_reply(self, response: Response) -> Reply:
         logprob = response.logprob
         if logprobs.is_impossible(logprob) or logprobs.are_impossible(response.top):
@@ -184,7 +190,11 @@ class HostedModel:
         # At temperature 1, since some servers report probabilities after applying it.
         requests = self._requests(prompts, max_tokens=1, temperature=1.0, samples=[0] * len(prompts))
         listing = [replace(request, top_logprobs=self.features().top_logprobs) for request in requests]
-        listed = [self._listed_answer(response, options) for response in self.client.complete(listing)]
+
+        def ask(distinct: Sequence[Request]) -> list[Answer | None]:
+            return [self._listed_answer(response, options) for response in self.client.complete(distinct)]
+
+        listed = _once_each(listing, ask)
         self.usage[faults.PUT_OFF] += sum(answer is None for answer in listed)
         return listed
 
@@ -214,7 +224,8 @@ class HostedModel:
             rows = [row for row in open_rows for _ in range(start, stop)]
             samples = list(range(start, stop)) * len(open_rows)
             requests = self._requests([prompts[row] for row in rows], ANSWER_TOKENS, 1.0, samples)
-            for row, response in zip(rows, self._written(requests, for_an_option=True), strict=True):
+            responses = _once_each(requests, partial(self._written, for_an_option=True))
+            for row, response in zip(rows, responses, strict=True):
                 option = _option_given(response, options)
                 if option is not None:
                     counts[row, option] += 1
@@ -227,6 +238,13 @@ class HostedModel:
         if self.features().impossible_logprobs:
             self.usage[faults.DISBELIEVED] += len(prompts)
         return [answers.from_samples(row, total) for row, total in zip(counts, drawn, strict=True)]
+
+
+def _once_each(requests: Sequence[Request], ask: Callable[[Sequence[Request]], Sequence[T]]) -> list[T]:
+    """Equal requests share one reply, and so its fault is counted once."""
+    distinct = {request.key: request for request in requests}
+    results = dict(zip(distinct, ask(list(distinct.values())), strict=True))
+    return [results[request.key] for request in requests]
 
 
 def _option_given(response: Response, options: Sequence[str]) -> int | None:

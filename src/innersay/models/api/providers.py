@@ -4,7 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 from urllib.parse import parse_qsl
@@ -13,6 +14,7 @@ from innersay.common import notices
 from innersay.common.errors import InputError
 from innersay.models.api.address import BAD_URL, Secrets, checked_url
 from innersay.models.api.responses import Response, parse_anthropic, parse_openai
+from innersay.models.cache import digest
 from innersay.models.plain_text import as_plain_text, extras_in
 from innersay.models.types import Message
 
@@ -41,6 +43,11 @@ class Request:
     limit_name: str = "max_tokens"
     do_sample: bool = False
     sample: int = 0
+
+    @cached_property
+    def key(self) -> str:
+        """A digest that equal requests share."""
+        return digest(asdict(self))
 
 
 class Provider(ABC):
