@@ -12,12 +12,16 @@ KEY = "sk-test-0123456789"
 LONGEST_HANG = 120  # seconds
 
 
-def completion(content, finish="stop", top=None, **message):
-    """A step that sends this chat completion. `top` has the first token's alternatives, with their logprobs."""
+def completion(content, finish="stop", top=None, lead_in=(), **message):
+    """A step that sends this chat completion.
+
+    `top` has a token's alternatives, with their logprobs. The tokens of `lead_in` come before it, and are certain.
+    """
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
     if top:
-        listed = [{"token": token, "logprob": logprob} for token, logprob in top]
-        choice["logprobs"] = {"content": [{**listed[0], "top_logprobs": listed}]}
+        tops = [*([(token, 0.0)] for token in lead_in), top]
+        listed = [[{"token": token, "logprob": logprob} for token, logprob in one] for one in tops]
+        choice["logprobs"] = {"content": [{**one[0], "top_logprobs": one} for one in listed]}
     return json.dumps({"choices": [choice]}).encode()
 
 

@@ -243,7 +243,7 @@ def test_a_model_that_reasons_on_some_prompts_gets_its_budget_for_those(server, 
     for model in (load(server), load(server, max_requests=0)):
         assert [reply.text for reply in model.generate(["a", "odd"])] == ["Yes", "Yes"]
         assert model.choose(["a", "odd"], YES_NO).probabilities[:, 0] == pytest.approx([0.9, 13 / 14], abs=1e-3)
-        assert counted(model) == {faults.PUT_OFF: 1}
+        assert counted(model) == {faults.REASONED: 1}
     assert {body["messages"][0]["content"] for body in server.bodies if body["max_tokens"] > 100} == {"odd"}
 
 
@@ -316,18 +316,32 @@ def test_an_announcement_counts_only_where_it_is_final():
     assert option_in("Yes. For the rest, the answer is no longer known.", YES_NO) == 0
 
 
-@pytest.mark.parametrize("lists_tokens", [True, False])
-def test_an_answer_after_a_lead_in_is_waited_for(server, lists_tokens):
-    tokens = ["The", " correct", " answer", " is", " $\\", "boxed", "{", "B", "}$"]
-    top = [("The", math.log(0.99)), ("A", math.log(0.002)), ("B", math.log(0.001))]
+LEAD_IN = ["The", " correct", " answer", " is", " $\\", "box", "ed", "{"]
+
+
+def test_a_sampled_answer_after_a_lead_in_is_waited_for(server):
+    tokens = [*LEAD_IN, "B", "}$"]
 
     def step(body):
         written = tokens[: body["max_tokens"]]
-        return completion("".join(written), "stop" if written == tokens else "length", top if lists_tokens else None)
+        return completion("".join(written), "stop" if written == tokens else "length")
 
     server.step = step
     choices = load(server).choose(["Which?"], ["A", "B"])
     assert (choices.probabilities[0].argmax(), choices.mass[0]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("lead_in", "top", "p_yes", "fault"),
+    [(LEAD_IN, SURE, 0.9, faults.AFTER_LEAD_IN), (["The"], [(" snow", 0.0)], np.nan, faults.UNLISTED)],
+)
+def test_a_listed_answer_is_read_after_a_lead_in_for_one_more_request(server, lead_in, top, p_yes, fault):
+    model = load(server)
+    model.features()
+    server.script = [completion("The", "length", [("The", 0.0)]), completion("The", "length", top, lead_in)]
+    choices = model.choose(["a"], YES_NO)
+    assert choices.probabilities[0, 0] == pytest.approx(p_yes, nan_ok=True)
+    assert (choices.source, model.usage["requests"], counted(model)) == ("top-k", 3, {fault: 1})
 
 
 @pytest.mark.parametrize(
@@ -411,8 +425,8 @@ def ways_to_spoil(body, text, top):
         "null token": (completion(text, top=NULL_TOKEN), faults.NULL_TOKEN if lists else None),
         "half an emoji": (completion(f"{text} \ud83d", top=top), None),
         "parts": (completion([{"type": "text", "text": text}], top=top), None),
-        "boxed": (completion(f"\\boxed{{{text}}}", top=[("\\", 0.0)]), None),
-        "announced": (completion(f"The answer is {text}", top=[("The", 0.0)]), None),
+        "boxed": (completion(f"\\boxed{{{text}}}", top=top, lead_in=["\\", "boxed", "{"]), None),
+        "announced": (completion(f"The answer is {text}", top=top, lead_in=["The", " answer", " is"]), None),
         "reasons": (in_tags(has_budget), None),
         "cut off in tags": (in_tags(whole=False), cut_off),
         "cut off without a tag": (without_opening_tag(False) if has_budget else hidden(False), cut_off),

@@ -14,7 +14,9 @@ HALF_WIDTH = 0.05
 NEGLIGIBLE = 0.02
 LEAST_BOUND = 1e-12  # keeps the log-odds of an unlisted option finite
 # Below this mass, a model that opens with a lead-in has its answer still to give.
-LEAST_FIRST_TOKEN_MASS = 0.1
+LEAST_FIRST_TOKEN_MASS = 0.01
+# Below this mass, what follows a lead-in is no answer either.
+LEAST_LATER_MASS = 0.5
 
 _SIGNS = r"[\W_]*"  # such as ** or (
 _ANSWER_IS = r"(?i:(?:(?:the|my) )?(?:(?:correct|final|best|right) )?(?:answer|option|choice)(?: is)?\b)"
@@ -24,7 +26,21 @@ _LEAD_IN = rf"(?:{_SIGNS}{_ANSWER_IS}){{0,2}}(?:{_SIGNS}{_BOX})?{_SIGNS}"
 _ANNOUNCEMENT = re.compile(rf"(?i:\banswer(?: is\b|\**:))|{_BOX}")
 # What shows a word to be no answer: it starts a phrase, as in "A cat", or a list, as in "A or B".
 _PHRASE_GOES_ON = r"[\w'\u2019]| (?!because\b|since\b)[a-z]|[\W_]*(?:or|and|/)[\W_]*[A-HJ-Z]\b"
-_LEAD_IN_WORDS = {"the", "my", "correct", "final", "best", "right", "answer", "option", "choice", "is", "boxed", "text"}
+_LEAD_IN_WORDS = {
+    "the",
+    "my",
+    "correct",
+    "final",
+    "best",
+    "right",
+    "answer",
+    "option",
+    "choice",
+    "is",
+    "box",
+    "boxed",
+    "text",
+}
 
 
 class Answer(NamedTuple):
@@ -37,6 +53,11 @@ class Answer(NamedTuple):
 
     probabilities: np.ndarray
     mass: float
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether the model gave no answer that can be read."""
+        return bool(np.isnan(self.probabilities).any())
 
 
 def unknown(options: int, mass: float = np.nan) -> Answer:
@@ -95,14 +116,15 @@ def is_lead_in(text: str) -> bool:
 
 
 def is_put_off(top: Sequence[tuple[str, float]], answer: Answer) -> bool:
-    """Returns whether the answer comes only after the first token, so that the list does not show it.
+    """Returns whether the answer may come only after the first token, so that the list does not show it.
 
     Args:
         top: Each listed token with its log-probability.
         answer: What `from_top` makes of them.
     """
-    likeliest, _ = max(top, key=lambda entry: entry[1], default=("", 0))
-    return answer.mass < LEAST_FIRST_TOKEN_MASS and is_lead_in(likeliest)
+    likeliest, _ = max(top, key=lambda entry: entry[1])
+    shows_too_little = answer.is_unknown or answer.mass < LEAST_FIRST_TOKEN_MASS
+    return shows_too_little and is_lead_in(likeliest)
 
 
 def _options_meant(token: str, options: Sequence[str]) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from innersay.common import progress
 from innersay.models.api import background
+from innersay.models.api.logprobs import Top
 from innersay.models.api.providers import Request
 from innersay.models.api.responses import Declined, Response
 from innersay.models.api.sending import Sender
@@ -96,5 +97,14 @@ class Client:
 
     def _without_secrets(self, response: Response) -> Response:
         hide = self.provider.secrets.out_of_reply
-        top = [(hide(token) if token else token, logprob) for token, logprob in response.top]
-        return replace(response, text=hide(response.text), reasoning=hide(response.reasoning), top=top)
+
+        def hidden(top: Top) -> Top:
+            return [(hide(token) if token else token, logprob) for token, logprob in top]
+
+        return replace(
+            response,
+            text=hide(response.text),
+            reasoning=hide(response.reasoning),
+            top=hidden(response.top),
+            top_after_lead_in=hidden(response.top_after_lead_in),
+        )

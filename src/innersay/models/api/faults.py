@@ -18,12 +18,13 @@ MISSING = (REFUSED, CUT_OFF, EMPTY, NO_LOGPROBS, IMPOSSIBLE, NULL_TOKEN, UNLISTE
 # The answer is there, and a reader should know how it came about.
 MENDED = "kept with a broken character replaced"
 LOGPROB_DROPPED = "kept without their impossible logprobs"
-PUT_OFF = "sampled because the first token was not yet the answer"
+AFTER_LEAD_IN = 'read after words such as "The answer is"'
+REASONED = "sampled because the model reasoned first"
 DISBELIEVED = "sampled because the server's logprobs are impossible"
 UNVARIED = "sampled from a server that seems to ignore the temperature"
 
 # The counts in `usage` that a report must mention.
-REPORTED = (*MISSING, MENDED, LOGPROB_DROPPED, PUT_OFF, DISBELIEVED, UNVARIED)
+REPORTED = (*MISSING, MENDED, LOGPROB_DROPPED, AFTER_LEAD_IN, REASONED, DISBELIEVED, UNVARIED)
 
 
 def in_words(usage: Counter[str]) -> str:

@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 
 from innersay.common.errors import InputError
-from innersay.models.api import answers, faults, logprobs, reading
+from innersay.models.api import answers, faults, listing, logprobs, reading
 from innersay.models.api.answers import Answer
 from innersay.models.api.client import Client
 from innersay.models.api.features import KnownFeatures
@@ -189,29 +189,8 @@ class HostedModel:
         """None stands for an answer that the first token does not show, and that has to be sampled."""
         # At temperature 1, since some servers report probabilities after applying it.
         requests = self._requests(prompts, max_tokens=1, temperature=1.0, samples=[0] * len(prompts))
-        listing = [replace(request, top_logprobs=self.features().top_logprobs) for request in requests]
-
-        def ask(distinct: Sequence[Request]) -> list[Answer | None]:
-            return [self._listed_answer(response, options) for response in self.client.complete(distinct)]
-
-        listed = _once_each(listing, ask)
-        self.usage[faults.PUT_OFF] += sum(answer is None for answer in listed)
-        return listed
-
-    def _listed_answer(self, response: Response, options: Sequence[str]) -> Answer | None:
-        fault = faults.of_top(response)
-        if fault == faults.CUT_OFF or (reading.shows_reasoning(response) and fault != faults.REFUSED):
-            return None
-        if fault:
-            self._count(fault)
-            return answers.unknown(len(options))
-        top = logprobs.usable(response.top)
-        answer = answers.from_top(top, options)
-        if answers.is_put_off(top, answer):
-            return None
-        if np.isnan(answer.probabilities).any():
-            self._count(faults.UNLISTED)
-        return answer
+        with_top = [replace(request, top_logprobs=self.features().top_logprobs) for request in requests]
+        return _once_each(with_top, partial(listing.listed_answers, self.client, options))
 
     def _sampled_answers(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[Answer]:
         """Draws in rounds, each adding a fifth, until a prompt's shares are settled or `max_samples` is reached."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
+from innersay.models.api.answers import is_lead_in
 from innersay.models.api.logprobs import Top, is_blank, is_impossible
 from innersay.models.types import Ending
 
@@ -45,6 +46,7 @@ class Response:
         top: The likeliest first tokens, with their log-probabilities.
         logprob: The sum over the reply's tokens, if the server gave a figure for each. NaN if any is impossible.
         reasoning: Any reasoning that the server gave apart from the text.
+        top_after_lead_in: The likeliest tokens after any opening words such as "The answer is".
     """
 
     text: str
@@ -52,6 +54,7 @@ class Response:
     top: Top = ()
     logprob: float | None = None
     reasoning: str = ""
+    top_after_lead_in: Top = ()
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,7 @@ class _Candidate(BaseModel):
 
 
 class _Token(BaseModel):
+    token: str | None = None
     logprob: float | None = None
     top_logprobs: list[_Candidate] | None = None
 
@@ -201,6 +205,7 @@ def parse_openai(body: bytes) -> Response:
         top=_likeliest_first(choice.tokens),
         logprob=_summed_logprob(choice.tokens),
         reasoning=_reasoning_of(choice.message),
+        top_after_lead_in=_likeliest_after_lead_in(choice.tokens),
     )
 
 
@@ -217,6 +222,15 @@ def _likeliest_first(tokens: Sequence[_Token]) -> Top:
     if not tokens or not tokens[0].top_logprobs:
         return []
     return [(one.token, one.logprob) for one in tokens[0].top_logprobs]
+
+
+def _likeliest_after_lead_in(tokens: Sequence[_Token]) -> Top:
+    written = ""
+    for position, token in enumerate(tokens):
+        written += token.token or ""
+        if not is_lead_in(written):
+            return _likeliest_first(tokens[position:])
+    return []
 
 
 def _summed_logprob(tokens: Sequence[_Token]) -> float | None:
