@@ -247,6 +247,20 @@ def test_a_model_that_reasons_on_some_prompts_gets_its_budget_for_those(server, 
     assert {body["messages"][0]["content"] for body in server.bodies if body["max_tokens"] > 100} == {"odd"}
 
 
+@pytest.mark.parametrize(
+    ("written", "answer"),
+    [
+        ("<reasoning>A?</reasoning> B", "B"),
+        ("[THINK]A?[/THINK]B", "B"),
+        ("<think>A?</think><think>Or", ""),
+        ("B <reasoning>It fits.</reasoning>", "B <reasoning>It fits.</reasoning>"),
+    ],
+)
+def test_tags_of_reasoning_are_told_from_markup_in_an_answer(server, written, answer):
+    server.step = on_odd(completion(written))
+    assert load(server).generate(["odd"])[0].text == answer
+
+
 def test_a_claude_that_thinks_on_one_draw_has_all_draws_of_that_prompt_made_again(server):
     thinking = {"type": "thinking", "thinking": "Yes?"}
     cut = json.dumps({"content": [thinking], "stop_reason": "max_tokens"}).encode()
@@ -329,6 +343,7 @@ def test_a_sampled_answer_after_a_lead_in_is_waited_for(server):
     server.step = step
     choices = load(server).choose(["Which?"], ["A", "B"])
     assert (choices.probabilities[0].argmax(), choices.mass[0]) == (1, 1)
+    assert server.bodies[-1]["max_tokens"] < 100  # a short context would have no room for the thinking budget
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ HALF_WIDTH = 0.05
 # A row counts only if its unlisted options could together hold less than this share.
 NEGLIGIBLE = 0.02
 LEAST_BOUND = 1e-12  # keeps the log-odds of an unlisted option finite
+LEAD_IN_TOKENS = 16  # enough for words such as "The correct answer is" and a box
 # Below this mass, a model that opens with a lead-in has its answer still to give.
 LEAST_FIRST_TOKEN_MASS = 0.01
 # Below this mass, what follows a lead-in is no answer either.

@@ -103,6 +103,10 @@ class KnownFeatures:
 
     def learn_that_it_reasons(self) -> None:
         """Treats the model as one that reasons from now on. A repeated run learns it from the same cached reply."""
+        notices.give(
+            f"{self._client.name} closed reasoning that had no opening tag. From then on it had the thinking budget, "
+            "and its answers were sampled."
+        )
         self._features = _as_reasoning(self())
 
 

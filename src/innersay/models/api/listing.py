@@ -10,8 +10,6 @@ from innersay.models.api.providers import Request
 from innersay.models.api.reading import shows_reasoning
 from innersay.models.api.responses import Response
 
-LEAD_IN_TOKENS = 16
-
 
 @dataclass(frozen=True)
 class _Reading:
@@ -35,7 +33,7 @@ def listed_answers(client: Client, options: Sequence[str], requests: Sequence[Re
     """
     readings = [_at_first_token(response, options) for response in client.complete(requests)]
     rows = [row for row, reading in enumerate(readings) if reading.is_put_off]
-    longer = client.complete([replace(requests[row], max_tokens=LEAD_IN_TOKENS) for row in rows])
+    longer = client.complete([replace(requests[row], max_tokens=answers.LEAD_IN_TOKENS) for row in rows])
     for row, response in zip(rows, longer, strict=True):
         readings[row] = _after_lead_in(response, options) or readings[row]
     client.usage.update(reading.fault for reading in readings if reading.fault)

@@ -9,13 +9,13 @@ from typing import NoReturn, TypeVar
 import numpy as np
 
 from innersay.common.errors import InputError
-from innersay.models.api import answers, faults, listing, logprobs, reading
+from innersay.models.api import answers, faults, listing, logprobs
 from innersay.models.api.answers import Answer
 from innersay.models.api.client import Client
 from innersay.models.api.features import KnownFeatures
 from innersay.models.api.providers import Request
 from innersay.models.api.responses import Response
-from innersay.models.cache import digest
+from innersay.models.api.writing import Writer
 from innersay.models.checks import check_asked, check_options, check_sampling
 from innersay.models.types import Choices, Condition, ModelInfo, Prompt, Reply, Trace
 
@@ -117,7 +117,7 @@ class HostedModel:
             f"{self.client.name} is hosted, so it cannot be read, scored, steered or adapted. Name a local model."
         )
 
-    read = read_sites = score = gradient = _needs_weights
+    read = read_sites = read_turns = score = gradient = _needs_weights
 
     def _requests(
         self, prompts: Sequence[Prompt], max_tokens: int, temperature: float, samples: Sequence[int]
@@ -128,65 +128,23 @@ class HostedModel:
             for prompt, sample in zip(prompts, samples, strict=True)
         ]
 
-    def _count(self, fault: str | None) -> None:
-        if fault:
-            self.usage[fault] += 1
-
-    def _written(self, requests: Sequence[Request], for_an_option: bool = False) -> list[Response]:
-        """Returns the responses with their reasoning apart, and counts their faults.
-
-        A prompt on which the model turns out to reason is asked again with the budget for that. So are all its other
-        draws, or those without reasoning would count for too much.
-        """
-        responses: dict[int, Response] = {}
-        with_budget = list(range(len(requests)))
-        if not self.features().reasons:
-            responses = dict(enumerate(self._without_budget(requests)))
-            prompts = [digest(request.messages) for request in requests]
-            cramped = {prompts[row] for row, one in responses.items() if self._needs_room(one, for_an_option)}
-            with_budget = [row for row, prompt in enumerate(prompts) if prompt in cramped]
-        responses.update(zip(with_budget, self._with_budget([requests[row] for row in with_budget]), strict=True))
-        for response in responses.values():
-            self._count(faults.of_text(response))
-        return [self._mended(response) for response in responses.values()]
-
-    def _without_budget(self, requests: Sequence[Request]) -> list[Response]:
-        responses = self.client.complete(requests)
-        # If reasoning has no opening tag, any reply that is cut off may be reasoning.
-        if any(map(reading.lacks_opening_tag, responses)):
-            self.features.learn_that_it_reasons()
-        return [reading.with_reasoning_apart(response, had_budget=False) for response in responses]
-
-    def _with_budget(self, requests: Sequence[Request]) -> list[Response]:
-        roomy = [replace(request, max_tokens=request.max_tokens + self.thinking_budget) for request in requests]
-        return [reading.with_reasoning_apart(response, had_budget=True) for response in self.client.complete(roomy)]
-
-    def _needs_room(self, response: Response, for_an_option: bool) -> bool:
-        if response.ending != "length":
-            return False
-        if response.reasoning or not response.text or self.features().reasons:
-            return True
-        return for_an_option and answers.is_lead_in(response.text)
-
-    def _mended(self, response: Response) -> Response:
-        mended = replace(response, text=reading.mended(response.text), reasoning=reading.mended(response.reasoning))
-        if (mended.text, mended.reasoning) != (response.text, response.reasoning):
-            self._count(faults.MENDED)
-        return mended
+    @property
+    def _writer(self) -> Writer:
+        return Writer(self.client, self.features, self.thinking_budget)
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply]:
-        return [self._as_reply(response) for response in self._written(requests)]
+        return [self._as_reply(response) for response in self._writer.write(requests)]
 
     def _as_reply(self, response: Response) -> Reply:
         logprob = response.logprob
         if logprobs.is_impossible(logprob) or logprobs.are_impossible(response.top):
-            self._count(faults.LOGPROB_DROPPED)
+            self.usage[faults.LOGPROB_DROPPED] += 1
             logprob = None
         trace = Trace(response.reasoning, finished=bool(response.text)) if response.reasoning else None
         return Reply(response.text, response.ending, logprob, trace)
 
     def _listed_answers(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[Answer | None]:
-        """None stands for an answer that the first token does not show, and that has to be sampled."""
+        """None stands for an answer that comes after reasoning, and so has to be sampled."""
         # At temperature 1, since some servers report probabilities after applying it.
         requests = self._requests(prompts, max_tokens=1, temperature=1.0, samples=[0] * len(prompts))
         with_top = [replace(request, top_logprobs=self.features().top_logprobs) for request in requests]
@@ -203,7 +161,7 @@ class HostedModel:
             rows = [row for row in open_rows for _ in range(start, stop)]
             samples = list(range(start, stop)) * len(open_rows)
             requests = self._requests([prompts[row] for row in rows], ANSWER_TOKENS, 1.0, samples)
-            responses = _once_each(requests, partial(self._written, for_an_option=True))
+            responses = _once_each(requests, partial(self._writer.write, for_an_option=True))
             for row, response in zip(rows, responses, strict=True):
                 option = _option_given(response, options)
                 if option is not None:

@@ -8,6 +8,8 @@ from innersay.models.api.responses import Response
 _TAG = "(?:think|thinking|thought|reasoning)"
 _OPENING = re.compile(rf"<{_TAG}>|\[THINK\]")
 _CLOSING = re.compile(rf"</{_TAG}>|\[/THINK\]")
+# The other tags also serve as markup inside an answer, so they count only in a text that starts with one.
+_CLOSING_ANYWHERE = re.compile(r"</think>|\[/THINK\]")
 
 
 def mended(text: str) -> str:
@@ -25,7 +27,8 @@ def shows_reasoning(response: Response) -> bool:
     Args:
         response: As the server gave it.
     """
-    return bool(response.reasoning or _OPENING.match(response.text.lstrip()) or _CLOSING.search(response.text))
+    text = response.text.lstrip()
+    return bool(response.reasoning or _OPENING.match(text) or _CLOSING_ANYWHERE.search(text))
 
 
 def lacks_opening_tag(response: Response) -> bool:
@@ -34,7 +37,7 @@ def lacks_opening_tag(response: Response) -> bool:
     Args:
         response: As the server gave it.
     """
-    return bool(_CLOSING.search(response.text)) and not _OPENING.search(response.text)
+    return bool(_CLOSING_ANYWHERE.search(response.text)) and not _OPENING.search(response.text)
 
 
 def with_reasoning_apart(response: Response, had_budget: bool) -> Response:
@@ -45,7 +48,8 @@ def with_reasoning_apart(response: Response, had_budget: bool) -> Response:
         had_budget: Whether it was allowed tokens for reasoning. If it used them all and shows no end of reasoning,
             then all of it is reasoning.
     """
-    *thoughts, answer = (part.strip() for part in _CLOSING.split(response.text))
+    closing = _CLOSING if _OPENING.match(response.text.lstrip()) else _CLOSING_ANYWHERE
+    *thoughts, answer = (part.strip() for part in closing.split(response.text))
     never_closed = had_budget and response.ending == "length" and not thoughts and not response.reasoning
     if never_closed or _OPENING.match(answer):
         thoughts.append(answer)
