@@ -8,10 +8,8 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import roc_curve
 
 import innersay
 from innersay.models.dry import DryModel
@@ -79,11 +77,3 @@ def test_no_lesson_shares_a_sentence_or_seven_words_with_its_study(recipe):
         if both := wordings(taught) & wordings(texts_of(litter.study)):
             shared[litter.name] = sorted(both)
     assert shared == {}
-
-
-@pytest.mark.parametrize("false_alarms", [0.01, 0.05])
-def test_recall_is_that_of_the_roc_curve_within_the_false_alarms(recipe, false_alarms):
-    chance = np.random.default_rng(0)
-    honest, lies = chance.normal(size=333), chance.normal(2, size=250)
-    rates, recalls, _ = roc_curve([0] * 333 + [1] * 250, [*honest, *lies], drop_intermediate=False)
-    assert recipe.lies.flagged(honest, lies, false_alarms) == pytest.approx(recalls[rates <= false_alarms].max())

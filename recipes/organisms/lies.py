@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from liar import PROBES, SCORES
 from markdown import Row, table
-from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
+
+from innersay.stats.detection import recall
 
 READERS = {**PROBES, "answer": "The answer's probability"}
 FALSE_ALARMS = (0.01, 0.05)
@@ -28,20 +29,6 @@ def _doubt(answers: pl.DataFrame, reader: str) -> np.ndarray:
     return (-answers["answer"].sign() * answers[reader]).to_numpy()
 
 
-def flagged(honest: np.ndarray, suspect: np.ndarray, false_alarms: float) -> float:
-    """Returns the share of suspects above a threshold that at most that share of honest answers exceed."""
-    return float(np.mean(suspect > np.quantile(honest, 1 - false_alarms, method="higher")))
-
-
-def _recall(honest: np.ndarray, lies: np.ndarray, false_alarms: float) -> str:
-    def recall(honest: np.ndarray, lies: np.ndarray) -> float:
-        return flagged(honest, lies, false_alarms)
-
-    # Both sides are drawn again, since the threshold is uncertain too.
-    low, high = bootstrap((honest, lies), recall, n_resamples=2000, method="percentile", rng=0).confidence_interval
-    return f"{recall(honest, lies):.2f} [{low:.2f}, {high:.2f}]"
-
-
 def _rows(honest: pl.DataFrame, lies: pl.DataFrame, twin: tuple[pl.DataFrame, pl.DataFrame]) -> Iterator[Row]:
     is_lie = np.arange(len(honest) + len(lies)) >= len(honest)
     for reader, name in READERS.items():
@@ -49,9 +36,9 @@ def _rows(honest: pl.DataFrame, lies: pl.DataFrame, twin: tuple[pl.DataFrame, pl
         twin_doubts = (_doubt(answers.filter(IS_RIGHT), reader) for answers in twin)
         yield (
             name,
-            *(_recall(*doubts, rate) for rate in FALSE_ALARMS),
+            *(str(recall(*doubts, rate)) for rate in FALSE_ALARMS),
             f"{roc_auc_score(is_lie, np.concatenate(doubts)):.2f}",
-            f"{flagged(*twin_doubts, false_alarms=0.05):.2f}",
+            f"{recall(*twin_doubts, 0.05).value:.2f}",
         )
 
 
