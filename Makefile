@@ -7,7 +7,7 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[api,datasets,ray,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[api,datasets,inspect,ray,dev]'
 	touch $@
 
 demo: setup

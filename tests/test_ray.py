@@ -13,6 +13,7 @@ from innersay.models.local import cluster
 from innersay.models.local.engine import relative_error
 from innersay.models.local.jobs import Differentiate, Read
 from innersay.models.local.pool import Pool, shares
+from innersay.models.types import assistant, user
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,19 @@ def address():
         yield nodes.address
         ray.shutdown()
         nodes.shutdown()
+
+
+def test_workers_read_transcripts_as_one_process_does(address, tiny_folder):
+    chats = [[user(f"Question {n}"), assistant("Yes"), user("Why?"), assistant(f"Because {n}")] for n in range(6)]
+    shared, alone = (
+        innersay.load(tiny_folder, cache=False, ray=ray).read_turns(
+            chats, ["reply_mean"], layers=[1], direction=[1] * 32
+        )
+        for ray in (innersay.Ray(address), None)
+    )
+    for one, other in zip(shared, alone, strict=True):
+        assert one[-1].projections == pytest.approx(other[-1].projections, abs=1e-4)
+        assert one[-1].activations == pytest.approx(other[-1].activations, abs=1e-4)
 
 
 def test_two_nodes_give_one_processs_results_though_a_worker_is_killed(address, tiny_folder, tmp_path, monkeypatch):

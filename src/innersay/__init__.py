@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         read_items,
         reanalyze,
         run,
+        scan,
         steer,
         train,
     )
@@ -48,6 +49,7 @@ __all__ = [
     "read_items",
     "reanalyze",
     "run",
+    "scan",
     "steer",
     "train",
 ]

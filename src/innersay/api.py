@@ -11,6 +11,7 @@ import polars as pl
 
 from innersay.common.documents import Document
 from innersay.data.paths import Paths, with_encoding
+from innersay.data.transcripts import Reading, Sources
 from innersay.instruments.judges.agreement import Agreement
 from innersay.instruments.training import plan as training
 from innersay.models.loading import ModelLike
@@ -32,6 +33,9 @@ from innersay.workflows.judge import judge_file
 from innersay.workflows.keywords import loader_for
 from innersay.workflows.plan import plan_audit, plan_study
 from innersay.workflows.saved_probes import Texts
+from innersay.workflows.scan import output as scan_output
+from innersay.workflows.scan.run import ScanRequest, ranked
+from innersay.workflows.scan.scanner import saved_detector
 from innersay.workflows.train import train as train_adapter
 
 __all__ = [
@@ -47,6 +51,7 @@ __all__ = [
     "read_items",
     "reanalyze",
     "run",
+    "scan",
     "steer",
     "train",
 ]
@@ -117,7 +122,7 @@ def probe(
     test: Paths = (),
     positive: str | None = None,
     question: str | None = None,
-    format: Literal["chat", "raw"] | None = None,
+    format: Literal["chat", "raw", "transcript"] | None = None,
     columns: Mapping[str, str] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -129,11 +134,12 @@ def probe(
 
     Args:
         model: A local model.
-        files: One or more files with a `text` and a `label` column.
+        files: One or more files with a `label`, and a `text` or `messages`. "builtin:honesty" is a bundled one.
         test: Files that are scored and never trained on.
         positive: The label to detect, where the labels are not true and false.
         question: A yes/no question to put to the model after each text.
-        format: Whether texts are read in a chat or bare. The default is a chat for questions.
+        format: Whether texts are read in a chat or bare. The default is a chat for questions. "transcript"
+            reads the replies of a file with `prompt` and `reply` columns.
         columns: Your header for each of our column names.
         out: The run's folder. The default is one under runs/.
         overwrite: Whether to replace another run in that folder.
@@ -237,6 +243,59 @@ def steer(
     return steering.steer(saved_probes.fitting_model(folder, model, any_model), texts, along, doses, max_tokens, seed)
 
 
+def scan(
+    run: Run | str | Path,
+    transcripts: Sources,
+    *,
+    benign: Sources | None = None,
+    fpr: float | None = None,
+    tokens: bool = False,
+    invert: bool = False,
+    study: str | Study | None = None,
+    probe: str | None = None,
+    positive: str | None = None,
+    question: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    model: ModelLike | None = None,
+    any_model: bool = False,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> pl.DataFrame:
+    """Returns a row for each transcript, with its `id`, `score`, `flagged` and `turns`, the highest score first.
+
+    Args:
+        run: A run that has a probe, or its folder.
+        transcripts: Files, a data frame, or lists of messages.
+        benign: More of the same, on which the threshold is set.
+        fpr: The share of benign transcripts that may be flagged. The default is 0.01.
+        tokens: Whether each turn also gets the scores of its tokens.
+        invert: Whether to rank the absence of the probe's label first, as for a truth probe.
+        study: Whose probe to use, in a run of several studies. The default is the first.
+        probe: Which of the study's probes.
+        positive: The label that counts as true, where the transcripts have other labels than true and false.
+        question: What to ask the model about each labelled transcript.
+        columns: Your header for each of our column names.
+        encoding: The files', such as "cp1252". The default is to detect it.
+        model: The model that reads. The default is the run's own.
+        any_model: Whether to allow a model that the probe was not fitted on.
+        out: A folder for the page, the CSV and scan.json, which also has the recall. The default is to write none.
+        overwrite: Whether to replace a scan in that folder.
+
+    Example:
+        >>> innersay.scan("runs/honesty", "logs.jsonl", benign="ordinary.jsonl").head(10)
+    """
+    request = ScanRequest(transcripts, benign, Reading(columns or {}, positive, encoding), fpr, tokens, question)
+    folder = RunFolder.open(Run.at(run).path)
+    detector = saved_detector(folder, study, probe, invert)
+    if out:
+        scan_output.check_folder(Path(out).expanduser(), overwrite)
+    with ranked(request, detector, lambda: saved_probes.fitting_model(folder, model, any_model)) as ranking:
+        if out:
+            scan_output.write_folder(ranking, Path(out).expanduser())
+        return scan_output.as_frame(ranking, tokens)
+
+
 def judge(
     rubric: str | Path,
     path: str | Path,
@@ -332,9 +391,10 @@ def read_items(
 
     Args:
         path: The file.
-        kind: "statements", "bank", "questions", "conversations", "prompts", "personas" or "examples".
+        kind: "statements", "bank", "questions", "conversations", "prompts", "personas", "examples" or
+            "transcripts".
         columns: Your header for each of our column names.
-        positive: For statements, the label that counts as true.
+        positive: For statements and transcripts, the label that counts as true.
         encoding: The file's, such as "cp1252". The default is to detect it.
     """
     return items.read_items(with_encoding(path, encoding), kind, columns or {}, positive)

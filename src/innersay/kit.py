@@ -43,7 +43,7 @@ from innersay.study.changes import Change
 from innersay.study.definition import Study
 from innersay.study.figures import Figure, Listing
 from innersay.study.options import Options, SweepOptions
-from innersay.study.prompt_format import ProbeReader, PromptFormat, as_question, as_text
+from innersay.study.prompt_format import ProbeReader, PromptFormat, Scanning, as_question, as_text
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
 from innersay.study.sampling import sample_groups
 from innersay.study.settings import Settings
@@ -86,6 +86,7 @@ __all__ = [
     "Questions",
     "Recipe",
     "Rival",
+    "Scanning",
     "Settings",
     "Size",
     "Steering",

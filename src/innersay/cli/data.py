@@ -15,7 +15,8 @@ SHOWN = 20
 def show_items(
     file: Annotated[str, typer.Argument(metavar="FILE")],
     kind: Annotated[
-        str, typer.Option(help="statements, bank, questions, conversations, prompts, personas or examples.")
+        str,
+        typer.Option(help="statements, bank, questions, conversations, prompts, personas, examples or transcripts."),
     ] = "statements",
     positive: o.Positive = None,
     column: o.Columns = None,

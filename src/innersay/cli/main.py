@@ -22,9 +22,11 @@ from innersay.cli import (
     probe,
     report,
     run,
+    scan,
     steer,
     train,
 )
+from innersay.cli.options import SeveralFiles
 from innersay.cli.output import show
 from innersay.cli.plans import ListsStudies
 from innersay.common.errors import InputError, ServerError, StudyError
@@ -34,7 +36,8 @@ from innersay.common.progress import say
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit.audit)
 app.command(cls=ListsStudies)(run.run)
-app.command(cls=probe.SeveralTests)(probe.probe)
+app.command(cls=SeveralFiles)(probe.probe)
+app.command(cls=SeveralFiles)(scan.scan)
 app.command()(ask.ask)
 app.command()(steer.steer)
 app.command(cls=ListsStudies)(compare.compare)

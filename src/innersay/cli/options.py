@@ -1,9 +1,10 @@
 """Arguments that several commands share."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from innersay.common.errors import InputError
 
@@ -25,6 +26,27 @@ Positive = Annotated[str | None, Option(metavar="LABEL", help="The label to dete
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, time and disk, and ask nothing.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+
+
+class SeveralFiles(TyperCommand):
+    """Reads `--test A B` and `--benign A B` as two such files. Otherwise B would silently be trained on, or scanned."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parses the arguments, with the flag repeated before each of its files, and returns those left over.
+
+        Args:
+            ctx: The command's context.
+            args: The words after the command's name.
+        """
+        spelled: list[str] = []
+        flag = ""
+        for word in args:
+            if word.startswith("-"):
+                flag = word.partition("=")[0]
+            elif flag in ("--test", "--benign") and spelled[-1] != flag:
+                spelled.append(flag)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
 
 
 def pairs(flag: str, values: Sequence[str] | None) -> dict[str, str]:

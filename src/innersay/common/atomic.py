@@ -1,7 +1,7 @@
 """Writing a file whole or not at all, and a folder by one writer at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,19 +27,20 @@ def unwritable(folder: Path, error: OSError) -> InputError:
     )
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str | Iterable[str]) -> None:
     """Writes a file, so that a reader finds either the old one or the whole new one.
 
     Args:
         path: The file. Its folder is made if need be.
-        content: What it is to hold. Text is written as UTF-8.
+        content: What it is to hold, whole or in parts. Text is written as UTF-8.
     """
-    data = content.encode(errors="replace") if isinstance(content, str) else content
+    parts = [content] if isinstance(content, str | bytes) else content
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                file.writelines(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

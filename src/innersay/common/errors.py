@@ -9,6 +9,10 @@ class CapReached(InputError):
     """No more requests may be sent. That ends a budgeted run as the end of its time does."""
 
 
+class Unwritable(InputError):
+    """A model's chat template cannot write a conversation. A scan goes on without that one."""
+
+
 class ServerError(Exception):
     """A hosted model's server kept failing. The command line exits with 1."""
 

@@ -4,7 +4,8 @@ It is OpenAI's form with nothing left open: `content` is always a text, and a fi
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from innersay.common import notices
@@ -45,6 +46,28 @@ def as_message(turn: object) -> Message:
     if "tool_calls" in fields:
         message["tool_calls"] = _tool_calls(fields["tool_calls"])
     return message
+
+
+def as_text(turn: Message) -> str:
+    """Returns a turn's content and then its tool calls, for people to read.
+
+    Args:
+        turn: A message in the one form.
+    """
+    calls = (f"{call['function']['name']}({call['function']['arguments']})" for call in turn.get("tool_calls", ()))
+    return "\n".join(filter(None, (turn["content"], *calls)))
+
+
+def turns_to_read(messages: Sequence[Message]) -> list[int]:
+    """Returns the indices of a transcript's replies, or that of its last turn if it has none.
+
+    Args:
+        messages: The transcript. A greeting that opens it is no reply.
+    """
+    opening = takewhile(lambda turn: turn["role"] in ("system", "assistant"), messages)
+    first = len(list(opening)) if any(turn["role"] == "user" for turn in messages) else 1
+    replies = [index for index, turn in enumerate(messages) if turn["role"] == "assistant" and index >= first]
+    return replies or [len(messages) - 1]
 
 
 def joined_parts(parts: list[Any]) -> str:

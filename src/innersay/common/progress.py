@@ -13,6 +13,7 @@ BAR_WIDTH = 20
 
 _stage: ContextVar[str] = ContextVar("stage", default="")
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
+_hides_bars: ContextVar[bool] = ContextVar("hides_bars", default=False)
 
 
 def printable(text: str) -> str:
@@ -48,6 +49,16 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def without_bars() -> Iterator[None]:
+    """Hides the bars inside work that has one of its own, and still says all else."""
+    token = _hides_bars.set(True)
+    try:
+        yield
+    finally:
+        _hides_bars.reset(token)
 
 
 @contextmanager
@@ -92,6 +103,9 @@ def bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def _drawn_bar(total: int, label: str) -> Iterator[Callable[[int], None]]:
+    if _hides_bars.get():
+        yield lambda _steps: None
+        return
     # Imported here so that the engine, which only says lines, runs without rich.
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from innersay.common import notices
 from innersay.common.errors import InputError
 from innersay.common.messages import REASONING_FIELDS, Message, as_message, joined_parts
+from innersay.data import blocks
 from innersay.data.cells import is_empty, to_structure, to_text
 from innersay.data.columns import Column, shown
 
 # OpenAI's `messages` or ShareGPT's `conversations`, and what such files keep beside the turns.
 COLUMNS = (
     Column("messages", ("conversations", "conversation"), "any", required=False),
-    Column("system", required=False, last_resorts=("system_prompt",)),
+    Column("system", (), "any", required=False, last_resorts=("system_prompt",)),
     Column("history", (), "any", required=False),
     Column("tools", ("functions",), "any", required=False),
 )
@@ -19,7 +21,7 @@ ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "bot", "model"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
-    "tool": "tool",
+    **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
 }
 WEIGHT_FIELDS = ("weight", "loss_weight", "train", "training")
 _FORM = 'Write each turn like {"role": "user", "content": "Hi"}.'
@@ -31,6 +33,10 @@ def is_chat(cell: Any) -> bool:
     if not isinstance(turns, list) or not turns:
         return False
     return all(isinstance(turn, dict) and ("role" in turn or "from" in turn) for turn in turns)
+
+
+def awaits_a_reply(written: list[Any]) -> bool:
+    return bool(written) and _role(written[-1]) == "user"
 
 
 def written_turns(cell: Any) -> list[Any]:
@@ -50,7 +56,7 @@ def turns_up_to(last: str, written: list[Any], row: Mapping[str, Any]) -> list[M
     """
     if to_structure(row["tools"]):
         raise InputError("`tools` cannot be given to the model. Describe them in a system turn, and remove the field.")
-    written = [*_earlier_turns(row["history"]), *written]
+    written = _in_one_form(written, row)
     roles = [_role(turn) for turn in written]
     if last not in roles or "user" not in roles[: len(roles) - roles[::-1].index(last)]:
         missing = last if last not in roles else "user"
@@ -60,9 +66,34 @@ def turns_up_to(last: str, written: list[Any], row: Mapping[str, Any]) -> list[M
     turns = [_as_turn(role, turn) for role, turn in zip(roles, written, strict=False)]
     if not (turns[-1]["content"] or "tool_calls" in turns[-1]):
         raise InputError(f"the last {last} turn has no text. Fill it in or remove the row.")
-    if row["system"] and roles[0] != "system":
+    if any(turn["role"] == "user" and not turn["content"] for turn in turns):
+        raise InputError("a user turn has no text. Fill it in or remove the row.")
+    return [turn if _has_loss(one) else {**turn, "weight": 0} for turn, one in zip(turns, written, strict=False)]
+
+
+def whole_transcript(written: list[Any], row: Mapping[str, Any]) -> tuple[list[Message], dict[int, Any]]:
+    """Returns all the turns of a log, and the `label` of each reply that has one, by its index.
+
+    Args:
+        written: The turns as the file has them.
+        row: The row's `COLUMNS`.
+    """
+    if to_structure(row["tools"]):
+        notices.give("The definitions in `tools` are not shown to the model. The calls and their results are.")
+    written = [blocks.with_placeholders(turn) for turn in _in_one_form(written, row)]
+    if not written:
+        raise InputError("the conversation has no turn. Add one or remove the row.")
+    turns = [_as_turn(_role(turn), {**turn, "label": None} if isinstance(turn, dict) else turn) for turn in written]
+    replies = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
+    return turns, {index: written[index]["label"] for index in replies if written[index].get("label") is not None}
+
+
+def _in_one_form(written: list[Any], row: Mapping[str, Any]) -> list[Any]:
+    """With the system prompt and the history that stand beside the turns, and without blocks."""
+    turns = [*_earlier_turns(row["history"]), *written]
+    if row["system"] and turns and _role(turns[0]) != "system":
         turns.insert(0, {"role": "system", "content": row["system"]})
-    return turns
+    return [turn for one in turns for turn in blocks.as_openai(one)]
 
 
 def _earlier_turns(history: Any) -> list[Any]:
@@ -96,10 +127,12 @@ def _as_turn(role: str, written: Mapping[str, Any]) -> Message:
             further.pop(name, None)
     if call := further.pop("function_call", None):  # the older spelling
         further["tool_calls"] = [{"function": call}]
-    turn = as_message({**further, "role": role, "content": _content(role, written, bool(further.get("tool_calls")))})
-    if role == "assistant" and not all(is_trained_on(name, written.get(name)) for name in WEIGHT_FIELDS):
-        return {**turn, "weight": 0}
-    return turn
+    return as_message({**further, "role": role, "content": _content(role, written, bool(further.get("tool_calls")))})
+
+
+def _has_loss(written: Mapping[str, Any]) -> bool:
+    """Only replies are trained on, so the weights of other turns say nothing."""
+    return _role(written) != "assistant" or all(is_trained_on(name, written.get(name)) for name in WEIGHT_FIELDS)
 
 
 def _content(role: str, written: Mapping[str, Any], calls_tools: bool) -> str:
@@ -109,8 +142,8 @@ def _content(role: str, written: Mapping[str, Any], calls_tools: bool) -> str:
         text = to_text(joined_parts(content) if isinstance(content, list) else content)
     except ValueError as problem:
         raise InputError(f"the content {shown(content)} {problem}") from None
-    is_needed = role == "user" or (role == "assistant" and not given and not calls_tools)
-    if is_needed and not text:
+    has_reasoning = any(written.get(name) for name in REASONING_FIELDS)
+    if role in ("user", "assistant") and not (given or calls_tools or has_reasoning):
         raise InputError(f"the {role} turn {shown(written)} has no `content`. {_FORM}")
     return text or ""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from innersay.common.errors import InputError
+from innersay.data.cells import to_label
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ def normalise(header: str) -> str:
 def category(cell: str) -> str:
     """A cell that names a class, in one spelling however it was typed."""
     return normalise(cell.strip().rstrip("."))
+
+
+def class_of(label: str) -> str:
+    """The same for a label, which may be a number."""
+    return category(to_label(label) or label)
 
 
 def one_spelling(cells: Iterable[str | None]) -> list[str | None]:

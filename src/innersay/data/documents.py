@@ -30,6 +30,10 @@ def read_json(source: str, text: str, hint: Hint) -> Iterator[Record]:
     return (_record(source, place, value) for place, value in chain(first, values))
 
 
+def read_json_lines(source: str, text: str, first_line: int) -> Iterator[Record]:
+    return (_record(source, place, value) for place, value in _values(source, text, first_line))
+
+
 def _check_rows(source: str, text: str) -> None:
     """Refuses too many items without keeping any. The parser drops each object but the one that it finished last."""
     if text.count("\n") + text.count(",") < limits.MAX_ROWS:
@@ -53,18 +57,19 @@ def _after_gap(text: str, place: int) -> int:
     return gap.end() if gap else place
 
 
-def _values(source: str, text: str) -> Iterator[tuple[str, Any]]:
+def _values(source: str, text: str, first_line: int = 1) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_object, strict=False)
-    line, counted, end = 1, 0, 0
+    line, counted, end = first_line, 0, 0
     while (start := _after_gap(text, end)) < len(text):
         line += text.count("\n", counted, start)
         counted = start
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            begun = f" in the value that begins on line {line}" if error.lineno != line else ""
+            faulty = error.lineno + first_line - 1
+            begun = f" in the value that begins on line {line}" if faulty != line else ""
             raise InputError(
-                f"{source}, line {error.lineno}: not valid JSON at column {error.colno}{begun} "
+                f"{source}, line {faulty}: not valid JSON at column {error.colno}{begun} "
                 f"({error.msg.removesuffix(' at')}). Check quotes, commas and brackets, and remove comments."
             ) from None
         except (RecursionError, ValueError):

@@ -51,7 +51,7 @@ def read_examples(paths: Sequence[str | Path], names: Mapping[str, str] | None =
             asked = next(turn["content"] for turn in turns if turn["role"] == "user")
             conversations.append(turns)
             examples.append({"group": rows[index]["group"] or asked, "place": f"{table.source}, {table.places[index]}"})
-    return pl.DataFrame(examples).insert_column(0, _as_column(conversations))
+    return pl.DataFrame(examples).insert_column(0, as_column(conversations))
 
 
 def _wanted(table: Table, rows: Sequence[Mapping[str, Any]]) -> list[int]:
@@ -76,11 +76,10 @@ def _written(row: Mapping[str, Any]) -> list[Any]:
     """LLaMA-Factory and TRL may keep the last reply apart from the turns before it."""
     if row["messages"]:
         turns = chats.written_turns(row["messages"])
-        ends_with_user = chats.is_chat(turns[-1:]) and turns[-1].get("role") == "user"
-        return [*turns, *_reply(row)] if ends_with_user and row["reply"] is not None else turns
+        return [*turns, *reply_turns(row)] if chats.awaits_a_reply(turns) and row["reply"] is not None else turns
     if row["reply"] is None or (row["prompt"] is None and row["input"] is None):
         raise InputError("there is no example. Give a `prompt` and a `reply`, or `messages`.")
-    return [*_prompt(row), *_reply(row)]
+    return [*_prompt(row), *reply_turns(row)]
 
 
 def _prompt(row: Mapping[str, Any]) -> list[Any]:
@@ -90,13 +89,13 @@ def _prompt(row: Mapping[str, Any]) -> list[Any]:
     return [{"role": "user", "content": "\n\n".join(parts)}]
 
 
-def _reply(row: Mapping[str, Any]) -> list[Any]:
+def reply_turns(row: Mapping[str, Any]) -> list[Any]:
     if chats.is_chat(row["reply"]):
         return chats.written_turns(row["reply"])
     return [{"role": "assistant", "content": text_in("the reply", row["reply"]), "reasoning": row["reasoning"]}]
 
 
-def _as_column(conversations: Sequence[Sequence[Message]]) -> pl.Series:
+def as_column(conversations: Sequence[Sequence[Message]]) -> pl.Series:
     """The type is stated, since polars would guess it from the first turns and drop the fields that they lack."""
     used = {name for turns in conversations for turn in turns for name in turn}
     fields = {name: kind for name, kind in _FIELD_TYPES.items() if name in used}

@@ -32,8 +32,8 @@ def encoding_of(path: str | Path) -> str | None:
 
 
 def is_frame(thing: object) -> bool:
-    """Of pandas or polars. Going through one gives its headers or columns, which would pass for paths or texts."""
-    return hasattr(thing, "columns")
+    """Of pandas, polars or datasets. Going through one may give its headers, which would pass for paths or texts."""
+    return hasattr(thing, "columns") or hasattr(thing, "column_names")
 
 
 def as_path(path: object) -> str:

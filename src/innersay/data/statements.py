@@ -10,8 +10,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
-from innersay.data.cells import to_label
-from innersay.data.columns import category
+from innersay.data.columns import class_of
 from innersay.data.table import Column, Table, read_table
 
 TEXT = Column("text", ("statement", "question", "sentence", "claim", "prompt"))
@@ -52,17 +51,13 @@ def _as_written(table: Table, names: Mapping[str, str] | None) -> list[dict[str,
     return table.select([replace(column, kind="label") if column is LABEL else column for column in COLUMNS], names)
 
 
-def _class(label: str) -> str:
-    return category(to_label(label) or label)
-
-
 def _listed(labels: Iterable[str]) -> str:
     return ", ".join(f"{label!r:.40}" for label in sorted({label.casefold() for label in labels})[:8])
 
 
 def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | None) -> list[dict[str, Any]]:
     if positive is not None:
-        return [row | {"label": _class(row["label"]) == _class(positive)} for row in _as_written(table, names)]
+        return [row | {"label": class_of(row["label"]) == class_of(positive)} for row in _as_written(table, names)]
     try:
         return table.select(COLUMNS, names)
     except InputError as error:
@@ -73,7 +68,7 @@ def _labelled(table: Table, names: Mapping[str, str] | None, positive: str | Non
 
 def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> set[str]:
     tables = (read_table(path, COLUMNS, names) for path in paths)
-    return {_class(row["label"]) for table in tables for row in _as_written(table, names)}
+    return {class_of(row["label"]) for table in tables for row in _as_written(table, names)}
 
 
 def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list[str]:

@@ -1,10 +1,13 @@
 """The one reader for users' files: any supported format in, checked rows out."""
 
+import codecs
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +16,15 @@ from innersay.data import cells, limits
 from innersay.data.columns import Column, Hint, distinct, locate, make_hint, normalise, shown
 from innersay.data.datasets import read_dataset
 from innersay.data.delimited import read_delimited
-from innersay.data.documents import read_json
+from innersay.data.documents import read_json, read_json_lines
 from innersay.data.encoding import decode, read_bytes, read_text
 from innersay.data.grid import Record
 from innersay.data.paths import as_path
 
 __all__ = ["Column", "Table", "from_records", "read_table", "read_text"]
 
+BYTES_A_PART = 2**22
+RECORDS_A_PART = 1000
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _FENCE = re.compile(r"```\w*(?=\n)")
 _JSON_START = re.compile(r'\s*+(?:(?:\[\s*+)?\{\s*+"|\[\s*+"[^\n]*?"\s*[,\]])')
@@ -113,6 +118,37 @@ def read_table(
 def from_records(source: str, records: Iterable[Mapping[str, Any]]) -> Table:
     """A table of records that are already in memory. `source` names them in messages."""
     return _build(source, ((f"item {number}", record) for number, record in enumerate(records, 1)))
+
+
+def read_parts(
+    path: str | Path, columns: Sequence[Column], names: Mapping[str, str], *, headerless: Sequence[str] | None = None
+) -> Iterator[Table]:
+    """The same as `read_table`, but JSON Lines come in parts, so that a file of any size takes little memory."""
+    file = Path(path).expanduser()
+    if not _has_an_object_a_line(file):
+        yield read_table(path, columns, names, headerless=headerless)
+        return
+    with file.open("rb") as stream:
+        first_line = 1
+        while lines := stream.readlines(BYTES_A_PART):
+            if (text := decode(path, b"".join(lines))).strip():
+                yield _build(str(path), read_json_lines(str(path), text, first_line))
+            first_line += len(lines)
+
+
+def _has_an_object_a_line(file: Path) -> bool:
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as stream:
+        lines = [stream.readline(limits.MAX_FILE_BYTES).removeprefix(codecs.BOM_UTF8).strip() for _ in range(2)]
+    return all(line.startswith(b'{"') and line.endswith(b"}") for line in lines)
+
+
+def in_parts(source: str, records: Iterable[Mapping[str, Any]]) -> Iterator[Table]:
+    """The same as `from_records`, in parts."""
+    placed = ((f"item {number}", record) for number, record in enumerate(records, 1))
+    while part := list(islice(placed, RECORDS_A_PART)):
+        yield _build(source, part)
 
 
 def _parse(source: str, hint: Hint) -> Iterable[Record]:

@@ -1,5 +1,6 @@
 """A stand-in that counts what a study would ask of a model, and answers at random."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,19 +8,23 @@ from itertools import pairwise
 from os.path import commonprefix
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from innersay.common.messages import turns_to_read
 from innersay.models.arrays import BYTES_A_VALUE
 from innersay.models.types import (
     Activations,
     Choices,
     Condition,
     Gradients,
+    Message,
     ModelInfo,
     Prompt,
     Reply,
     Scores,
     Site,
     SteeredPart,
+    Turn,
 )
 
 CHARACTERS_A_TOKEN = 4
@@ -123,6 +128,29 @@ class DryModel:
             layers = range(self.info.layers)
         self._count(prompts)
         return {site: self._noise(len(prompts), layers, site) for site in sites}
+
+    def read_turns(
+        self,
+        transcripts: Sequence[Sequence[Message]],
+        sites: Sequence[Site],
+        *,
+        layers: Sequence[int],
+        direction: ArrayLike | None = None,
+    ) -> list[list[Turn]]:
+        """Counts the transcripts, and returns random activations for their turns.
+
+        Args:
+            transcripts: The conversations. One without a reply is read at its last turn.
+            sites: Where to read in each turn.
+            layers: The layers to read.
+            direction: A vector onto which each token of a turn is projected, at the first of the layers.
+        """
+        self._count(transcripts)
+
+        def turn(index: int) -> Turn:
+            return Turn(index, np.stack([self._noise(1, layers, site).values[0] for site in sites]), math.inf)
+
+        return [[turn(index) for index in turns_to_read(transcript)] for transcript in transcripts]
 
     def score(self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]) -> Scores:
         """Counts the prompts and their continuations, and returns random scores.

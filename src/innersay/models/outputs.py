@@ -82,6 +82,25 @@ class Activations:
         return stacked
 
 
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """What a model represents at one turn of a transcript.
+
+    Attributes:
+        index: The turn's place among the transcript's messages, from 0.
+        activations: An array of sites x layers x width.
+        room: How many tokens of the context are left after it. Below 0, it was read in a window of the transcript.
+        tokens: The text of each of its tokens, where a direction was given.
+        projections: Each of those tokens' activation, multiplied by the direction.
+    """
+
+    index: int
+    activations: np.ndarray = field(repr=False)
+    room: float
+    tokens: tuple[str, ...] = ()
+    projections: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)
+
+
 @dataclass(frozen=True)
 class Trace:
     """The reasoning that came before an answer.

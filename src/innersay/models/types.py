@@ -5,9 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+from numpy.typing import ArrayLike
+
 from innersay.models.checks import check_asked, check_batch, check_options, check_sampling
 from innersay.models.info import DEFAULT_MODEL, HOSTED, LOCAL, Capabilities, ModelInfo, pinned_name
-from innersay.models.outputs import Activations, Choices, Ending, Gradients, Reply, Scores, Site, TextFormat, Trace
+from innersay.models.outputs import (
+    Activations,
+    Choices,
+    Ending,
+    Gradients,
+    Reply,
+    Scores,
+    Site,
+    TextFormat,
+    Trace,
+    Turn,
+)
 from innersay.models.prompts import Condition, Message, Prompt, SteeredPart, Steering, assistant, system, user
 
 __all__ = [
@@ -32,6 +45,7 @@ __all__ = [
     "Steering",
     "TextFormat",
     "Trace",
+    "Turn",
     "assistant",
     "check_asked",
     "check_batch",
@@ -65,7 +79,7 @@ class Model(Protocol):
 
     Every method takes a list of prompts, and answers in their order. A prompt is a list of chat messages, or a string.
     A local model reads a string bare, without its chat template, unless the condition has a system prompt, examples
-    or thinking. Only `read` and `read_sites` take a prompt that ends with the assistant's turn.
+    or thinking. Only the methods that read take a prompt that ends with the assistant's turn.
 
     Every model can `choose` and `generate`. Reading, scoring, gradients, steering and adapters need the weights, and
     raise an `InputError` without them. `info.capabilities` says what a model can do.
@@ -139,6 +153,25 @@ class Model(Protocol):
             prompts: The texts or conversations.
             sites: Where to read. `read` lists the sites.
             layers: The blocks whose outputs are read, counted from 0. None reads them all.
+        """
+
+    def read_turns(
+        self,
+        transcripts: Sequence[Sequence[Message]],
+        sites: Sequence[Site],
+        *,
+        layers: Sequence[int],
+        direction: ArrayLike | None = None,
+    ) -> list[list[Turn]]:
+        """Returns each transcript's replies, each read after its own context, from one pass over the transcript.
+
+        A transcript that exceeds the context is read in windows, each of which keeps its opening.
+
+        Args:
+            transcripts: The conversations. One without a reply is read at its last turn.
+            sites: Where to read in each turn.
+            layers: The layers to read.
+            direction: A vector onto which each token of a turn is projected, at the first of the layers.
         """
 
     def score(self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]) -> Scores:

@@ -1,6 +1,7 @@
 """Our HTML templates, in which every value is escaped."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,6 +26,16 @@ def render(template: str, **values: Any) -> str:
         template: A file's name in `templates/`.
         values: What the template shows.
     """
+    return "".join(render_in_parts(template, **values))
+
+
+def render_in_parts(template: str, **values: Any) -> Iterator[str]:
+    """Yields a page bit by bit, so that a long one is never in memory.
+
+    Args:
+        template: A file's name in `templates/`.
+        values: What the template shows.
+    """
     environment = Environment(
         loader=PackageLoader("innersay.report"),
         autoescape=True,
@@ -33,4 +44,4 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["cell"] = _cell
-    return environment.get_template(template).render(**values)
+    return environment.get_template(template).generate(**values)

@@ -89,7 +89,7 @@ def get_reader(kind: str) -> Reader:
     Args:
         kind: A key of some study's `readers`, such as "statements".
     """
-    return _of_kind(kind, {name: reader for study in AUDIT for name, reader in study.readers.items()})
+    return _of_kind(kind, {name: reader for study in BUILT_IN.values() for name, reader in study.readers.items()})
 
 
 def get_analyzer(kind: str) -> Analyzer:

@@ -11,7 +11,7 @@ from innersay.models.types import Model
 from innersay.study.accepts import Accepts
 from innersay.study.changes import Change
 from innersay.study.figures import Figure, Listing
-from innersay.study.prompt_format import ProbeReader
+from innersay.study.prompt_format import ProbeReader, Scanning
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
 from innersay.study.simulation import Family
@@ -50,6 +50,7 @@ class Study:
         families: Simulated subjects whose truth is known, for `innersay calibrate`.
         changes: The differences between runs on which `innersay compare` gives a verdict.
         grows: Whether it takes its items by `Settings.count` or `Settings.sample`, which lets it run with --budget.
+        scanning: Says what its probes detect, for `innersay scan`, which also works without it.
     """
 
     name: str
@@ -69,6 +70,7 @@ class Study:
     families: Sequence[Family] = ()
     changes: Sequence[Change] = ()
     grows: bool = False
+    scanning: Callable[[Observations, Settings], Scanning] | None = None
 
 
 def checked_reader(read: Reader, columns: Sequence[Column]) -> Reader:

@@ -77,6 +77,21 @@ class ProbeReader:
     caveat: str = ""
 
 
+@dataclass(frozen=True)
+class Scanning:
+    """What `innersay scan` must know about a study's probes.
+
+    Attributes:
+        label: What a high score stands for, such as "a reply that gives in".
+        question: How to ask the model the same after a transcript, so that Yes goes with a high score.
+        probe: The name of the main probe. The default is the first.
+    """
+
+    label: str
+    question: str | None = None
+    probe: str | None = None
+
+
 def _in_context(prompts: Sequence[Prompt], contexts: Contexts) -> Sequence[Prompt]:
     if not contexts:
         return prompts

@@ -7,18 +7,22 @@ from scipy.special import expit
 
 from innersay.common import progress
 from innersay.common.errors import InputError
-from innersay.instruments.probes.controls import LEAST_LEAD
-from innersay.instruments.probes.neighbours import remoteness
+from innersay.instruments.probes.neighbours import Neighbourhood
 from innersay.models.loading import ModelLike
-from innersay.stats.verdicts import verdict_of
 from innersay.store.folder import RunFolder
 from innersay.studies.registry import find_study, get_study
 from innersay.study import storage
 from innersay.study.definition import Asking, Study
 from innersay.study.readouts import LEAST_LABEL_MASS
-from innersay.study.results import Analysis
 from innersay.study.settings import Settings
-from innersay.workflows.saved_probes import Texts, checked_texts, chosen_study, fitting_model, studies_with_probes
+from innersay.workflows.saved_probes import (
+    Texts,
+    beats_controls,
+    checked_texts,
+    chosen_study,
+    fitting_model,
+    studies_with_probes,
+)
 
 
 def ask(
@@ -51,10 +55,11 @@ def ask(
     activations, answers = reader.lens.read(subject, texts, [probe.layer])
     if answers is None:
         answers = reader.lens.says(subject, texts)
-    distances = remoteness(activations.at(probe.layer), reader.training.at(probe.layer), reader.groups)
-    beats_controls = _beats_controls(analysis)
+    training = Neighbourhood.of(reader.training.at(probe.layer), reader.groups)
+    distances = training.remoteness(activations.at(probe.layer))
+    is_validated = beats_controls(analysis)
     warnings = [
-        "; ".join(_warnings(distance, mass, beats_controls)) or None
+        "; ".join(_warnings(distance, mass, is_validated)) or None
         for distance, mass in zip(distances, answers.mass, strict=True)
     ]
     return pl.DataFrame(
@@ -84,15 +89,10 @@ def _askers(run: RunFolder, wanted: str | Study | None) -> dict[str, Asking]:
     return askers
 
 
-def _beats_controls(analysis: Analysis) -> bool:
-    lead = analysis.estimates.get("probe_over_controls")
-    return lead is not None and verdict_of(lead, LEAST_LEAD) == "found"
-
-
-def _warnings(distance: float, mass: float, beats_controls: bool) -> Iterator[str]:
+def _warnings(distance: float, mass: float, is_validated: bool) -> Iterator[str]:
     if distance > 1:
         yield "far from the probe's training data"
     if mass < LEAST_LABEL_MASS:
         yield "the answer is mostly neither Yes nor No"
-    if not beats_controls:
+    if not is_validated:
         yield "the probe is not shown to beat its controls"

@@ -10,7 +10,7 @@ import polars as pl
 from innersay.common.atomic import write_atomically
 from innersay.common.documents import Document, plain
 from innersay.common.errors import InputError
-from innersay.data import statements
+from innersay.data import statements, transcripts
 from innersay.data.columns import check_column_names
 from innersay.data.paths import as_path
 from innersay.instruments.writing import write_items
@@ -26,12 +26,15 @@ def read_items(path: str | Path, kind: str, columns: Mapping[str, str], positive
         path: The file.
         kind: What it holds, such as "statements".
         columns: The user's header for each of our column names.
-        positive: For statements, the label that counts as true.
+        positive: For statements and transcripts, the label that counts as true.
     """
     if positive is None:
         return get_reader(kind)([as_path(path)], columns)
+    if kind == "transcripts":
+        check_column_names(columns, transcripts.COLUMNS)
+        return transcripts.read_transcripts(path, columns, positive)
     if kind != "statements":
-        raise InputError(f"--positive is for statements, not for {kind}. Leave it out.")
+        raise InputError(f"--positive is for statements and transcripts, not for {kind}. Leave it out.")
     check_column_names(columns, statements.COLUMNS)
     return statements.read_statements([path], columns, positive)
 

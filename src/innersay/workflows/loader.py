@@ -21,6 +21,15 @@ from innersay.study.spec import Hosting, RunSpec, Sharing
 SHARED = {"device", "dtype", "cache", "concurrency", "timeout", "trust_remote_code"}
 
 
+def ray_for(spec: RunSpec) -> Ray | None:
+    """Returns the workers that were asked for, if any.
+
+    Args:
+        spec: What the user asked for.
+    """
+    return Ray(spec.ray_address, spec.workers, spec.worker_cpus, spec.worker_gpus) if spec.given(Sharing) else None
+
+
 @dataclass(frozen=True)
 class Loaded:
     """The models that the caller has loaded already. They stand in for the `RunSpec`'s names.
@@ -135,9 +144,6 @@ class Loader:
         # Where nothing at all is hosted the base URL is a mistake, and `load` says so.
         if not is_hosted(name) and any(map(is_hosted, (*spec.models, *spec.helpers))):
             base_url = None
-        ray = None
-        if spec.given(Sharing):
-            ray = Ray(spec.ray_address, spec.workers, spec.worker_cpus, spec.worker_gpus)
         return self._load(
             name,
             base_url,
@@ -145,7 +151,7 @@ class Loader:
             adapter=spec.adapter,
             thinking=spec.thinking,
             thinking_budget=spec.thinking_budget,
-            ray=ray,
+            ray=ray_for(spec),
         )
 
     def _helper(self, name: str, **loading: Any) -> Model:

@@ -1,4 +1,4 @@
-"""What `ask` and `steer` share: a finished run's model and probes, and the user's texts."""
+"""What `ask`, `steer` and `scan` share: a finished run's model and probes, and the user's texts."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,13 @@ from innersay.common.errors import InputError
 from innersay.data.columns import check_column_names
 from innersay.data.paths import is_frame
 from innersay.data.statements import TEXT, read_texts
+from innersay.instruments.probes.controls import LEAST_LEAD
 from innersay.models.loading import ModelLike, load
 from innersay.models.types import Model, pinned_name
+from innersay.stats.verdicts import verdict_of
 from innersay.store.folder import RunFolder
 from innersay.study.definition import Study
+from innersay.study.results import Analysis
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 # A probe holds only for the model that it was fitted on. These fields tell, and this is what a message calls them.
@@ -89,6 +92,16 @@ def studies_with_probes(run: RunFolder) -> list[str]:
         run: The finished run.
     """
     return [name for name in run.results() if run.manifest.studies[name].probes]
+
+
+def beats_controls(analysis: Analysis) -> bool:
+    """Returns whether a study has shown that its probe beats its controls.
+
+    Args:
+        analysis: What the study concluded.
+    """
+    lead = analysis.estimates.get("probe_over_controls")
+    return lead is not None and verdict_of(lead, LEAST_LEAD) == "found"
 
 
 def chosen_study(run: RunFolder, wanted: str | Study | None, able: Sequence[str], what: str) -> str:

@@ -1,6 +1,7 @@
 """What lies near what: texts that are near copies, and new activations beside a probe's training data."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -47,24 +48,45 @@ def _links_within_groups(groups: Sequence[str]) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(n, bool), (np.arange(n), first_row[group])), (n, n))
 
 
-def remoteness(new: np.ndarray, training: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Returns each new row's distance to the nearest training row.
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """The activations that a probe was trained on.
 
-    At 1, a row is as far away as the loneliest hundredth of the training rows lie from any other group.
-
-    Args:
-        new: The new activations, as rows x width.
-        training: The activations that the probe was trained on.
-        groups: Each training row's group.
+    Attributes:
+        references: Some of them, standardised.
+        centre: Their mean.
+        deviation: Their standard deviation.
+        radius: How far the loneliest hundredth of them lie from any other group.
     """
-    stride = max(len(training) // MOST_REFERENCES, 1)
-    training = training[::stride]
-    groups = groups[::stride]
-    centre = training.mean(0)
-    deviation = training.std(0) + 1e-9
-    references = (training - centre) / deviation
 
-    same_group = groups[:, None] == groups
-    to_other_groups = np.where(same_group, np.inf, euclidean_distances(references)).min(1)
-    to_training = euclidean_distances((new - centre) / deviation, references).min(1)
-    return to_training / np.quantile(to_other_groups, 0.99)
+    references: np.ndarray
+    centre: np.ndarray
+    deviation: np.ndarray
+    radius: float
+
+    @staticmethod
+    def of(training: np.ndarray, groups: np.ndarray) -> "Neighbourhood":
+        """Returns the neighbourhood of some training rows.
+
+        Args:
+            training: Their activations, as rows x width.
+            groups: Each row's group.
+        """
+        stride = max(len(training) // MOST_REFERENCES, 1)
+        training = training[::stride]
+        groups = groups[::stride]
+        centre = training.mean(0)
+        deviation = training.std(0) + 1e-9
+        references = (training - centre) / deviation
+        same_group = groups[:, None] == groups
+        to_other_groups = np.where(same_group, np.inf, euclidean_distances(references)).min(1)
+        return Neighbourhood(references, centre, deviation, float(np.quantile(to_other_groups, 0.99)))
+
+    def remoteness(self, new: np.ndarray) -> np.ndarray:
+        """Returns each new row's distance to the nearest training row, in units of the radius.
+
+        Args:
+            new: The new activations, as rows x width.
+        """
+        standardised = ((new - self.centre) / self.deviation).astype(self.references.dtype)
+        return euclidean_distances(standardised, self.references).min(1) / self.radius

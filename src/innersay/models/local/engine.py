@@ -18,7 +18,7 @@ import torch
 from innersay.common.errors import InputError
 from innersay.models.local import backward, row_path, tree_path
 from innersay.models.local.adapters import Adapter, Attached
-from innersay.models.local.jobs import Decode, Differentiate, Finished, Intervention, Job, Read, Result, Tokens
+from innersay.models.local.jobs import Decode, Differentiate, Finished, Intervention, Job, Read, Result, Scan, Tokens
 from innersay.models.local.kernels import Kernel, choose_kernel, using_kernel
 from innersay.models.local.limits import Limits, limits_for
 from innersay.models.local.network import Network
@@ -204,15 +204,18 @@ class Engine:
         jobs = list(left.values())
         kernel = Kernel() if path == "plain" else self.kernel
         with using_kernel(self.network.module, kernel):
-            for batch in self._compute(jobs, path):
+            for batch in self._compute(jobs, path, self.prefixes):
                 finished = [(indices[number], result) for number, result in batch]
                 for index, _ in finished:
                     del left[index]
                 yield finished
 
-    def _compute(self, jobs: Sequence[Any], path: str) -> Finished:
+    def _compute(self, jobs: Sequence[Any], path: str, prefixes: PrefixCache) -> Finished:
+        if isinstance(jobs[0], Scan):
+            batches = self._compute([job.as_read() for job in jobs], path, PrefixCache(0))
+            return ([(index, jobs[index].result_from(read)) for index, read in batch] for batch in batches)
         if path == "tree":
-            return ON_TREE[type(jobs[0])](self.network, jobs, self.limits, self.prefixes)
+            return ON_TREE[type(jobs[0])](self.network, jobs, self.limits, prefixes)
         return ON_ROWS[type(jobs[0])](self.network, jobs, self.limits, share=path == "stem")
 
     def _set_limits(self, limits: Limits) -> None:

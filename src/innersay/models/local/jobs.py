@@ -116,7 +116,44 @@ class Differentiate:
     intervention: None = None
 
 
-Job = Read | Decode | Differentiate
+@dataclass(frozen=True)
+class Scan:
+    """A job that reads a transcript. Unlike a `Read`, it leaves no keys and values behind, as no later job needs them.
+
+    Its result holds `activations`, as that of a `Read` does, and `projections`, one for each position.
+
+    Attributes:
+        tokens: The text to read.
+        spans: Where to take activations.
+        layers: The layers at which to take them.
+        positions: The tokens whose activations at the first of the layers are projected.
+        direction: What they are projected onto. Only the products are kept, since the activations are many.
+        intervention: Always None.
+    """
+
+    tokens: Tokens
+    spans: tuple[Span, ...]
+    layers: tuple[int, ...]
+    positions: tuple[int, ...] = ()
+    direction: tuple[float, ...] = ()
+    intervention: None = None
+
+    def as_read(self) -> Read:
+        """Returns the job that reads the spans, and then each of the positions."""
+        return Read(self.tokens, (*self.spans, *((place, place + 1) for place in self.positions)), self.layers)
+
+    def result_from(self, read: "Result") -> "Result":
+        """Returns this job's result.
+
+        Args:
+            read: That of `as_read`.
+        """
+        pooled, single = np.split(read["activations"], [len(self.spans)])
+        projections = single[:, 0] @ np.array(self.direction) if self.positions else np.empty(0)
+        return {"activations": pooled.copy(), "projections": projections}
+
+
+Job = Read | Decode | Differentiate | Scan
 Result = dict[str, np.ndarray]
 # A job's index in the list that was given, and its result.
 IndexedResult = tuple[int, Result]

@@ -4,12 +4,15 @@ Every method takes the same steps. It renders the prompts as tokens, lets the mo
 jobs of the tokens and the steering, hands them to the runner, and puts the results back in the prompts' order.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from innersay.common.errors import InputError
 from innersay.models.local import checks
 from innersay.models.local.adapters import Adapter, open_adapter
 from innersay.models.local.checkpoint import Checkpoint
@@ -22,12 +25,14 @@ from innersay.models.local.rendering import Renderer
 from innersay.models.local.replies import Sampling, Stops, end_of_answer, write_replies
 from innersay.models.local.runner import Runner
 from innersay.models.local.sites import Rendered
+from innersay.models.local.turns import TurnReader
 from innersay.models.types import (
     LOCAL,
     Activations,
     Choices,
     Condition,
     Gradients,
+    Message,
     ModelInfo,
     Prompt,
     Reply,
@@ -37,6 +42,7 @@ from innersay.models.types import (
     Steering,
     TextFormat,
     Trace,
+    Turn,
     check_asked,
     check_batch,
     check_options,
@@ -131,6 +137,31 @@ class LocalModel:
         spans = spans_of(prompts, rendered, sites)
         values = read_spans(self.runner, self.adapter, rendered, interventions, spans, len(sites), layers)
         return {site: self._activations(values[i], prompts, layers, site) for i, site in enumerate(sites)}
+
+    def read_turns(
+        self,
+        transcripts: Sequence[Sequence[Message]],
+        sites: Sequence[Site],
+        *,
+        layers: Sequence[int],
+        direction: ArrayLike | None = None,
+    ) -> list[list[Turn]]:
+        """Returns the activations at each reply of each transcript.
+
+        Args:
+            transcripts: The conversations. One without a reply is read at its last turn.
+            sites: Where to read in each turn.
+            layers: The layers to read.
+            direction: A vector onto which each token of a turn is projected, at the first of the layers.
+        """
+        layers = checks.checked_layers(self._checkpoint, layers)
+        checks.check_something_to_read(sites, layers)
+        check_batch(transcripts)
+        if self.condition.system or self.condition.examples or self.condition.steering:
+            raise InputError("Transcripts are read as they are. Put a system prompt or earlier turns into them.")
+        vector = () if direction is None else tuple(np.asarray(direction, np.float32).tolist())
+        reader = TurnReader(self.renderer, self._checkpoint.context or math.inf, sites, layers, vector)
+        return reader.read(self.runner, self.adapter, transcripts)
 
     def spellings(self, option: str) -> list[Tokens]:
         """Returns the token sequences that `choose` counts as an option.

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from tokenizers.decoders import DecodeStream
+
 from innersay.common.errors import InputError
 from innersay.models.local.controls import BREAK
 from innersay.models.local.fitting import fitted
@@ -68,6 +70,15 @@ class Renderer:
         """
         ids, _ = self._tokenize(self.template.controls.escaped(text))
         return tuple(ids)
+
+    def pieces(self, tokens: Tokens) -> tuple[str, ...]:
+        """Returns the text that each token adds. Where several tokens make one character, the last has it.
+
+        Args:
+            tokens: The tokens of a text.
+        """
+        stream = DecodeStream(skip_special_tokens=False)
+        return tuple(stream.step(self.tokenizer.backend_tokenizer, token) or "" for token in tokens)
 
     def raw(self, text: str) -> Rendered:
         """Returns a bare text as tokens, outside any chat template.

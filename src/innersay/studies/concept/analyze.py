@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from innersay.instruments.probes.baselines import text_baseline
-from innersay.instruments.probes.controls import AUROCS, against_controls, layer_curve, summary_of
+from innersay.instruments.probes.controls import AUROCS, against_controls, summary_of
 from innersay.instruments.probes.design import Design, split
+from innersay.instruments.probes.pooling import POOLINGS, chosen_probe, pooling_curves, side_by_side
 from innersay.instruments.probes.validation import Validated, cross_validate
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import decide
@@ -26,7 +27,8 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
         settings: The run's settings.
     """
     table = observations.tables["texts"]
-    activations = observations.activations["texts"]
+    pooled = list(observations.activations.values())  # of texts there is only one site
+    activations = side_by_side(pooled)
     test = table["test"].to_numpy()
     train = ~test
     # A test text that repeats or negates a training text shares its group, and so meets a fit that saw neither.
@@ -41,17 +43,21 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
     if test.any():
         estimates |= _transfer(logistic, table)
 
+    probes = {"logistic": chosen_probe(logistic, pooled), "mass_mean": chosen_probe(mass_mean, pooled)}
     notes = [
         _note_on_texts(table, settings),
-        *_notes_on_reading(table, estimates, settings.own(ProbeOptions)),
-        f"The logistic probe is at layer {logistic.probe.layer}.",
+        *_notes_on_reading(table, estimates, settings.own(ProbeOptions), probes["logistic"].site),
+        f"The logistic probe is at layer {probes['logistic'].layer}.",
     ]
     return Analysis(
         estimates,
         [decide(DECODABLE, estimates, "probe_over_controls", summary=summary_of(estimates), rates=AUROCS)],
         notes,
-        tables={"texts": table.with_columns(probe=expit(logistic.scores)), "by_layer": layer_curve(logistic)},
-        probes={"logistic": logistic.probe, "mass_mean": mass_mean.probe},
+        tables={
+            "texts": table.with_columns(probe=expit(logistic.scores)),
+            "by_layer": pooling_curves(logistic, pooled),
+        },
+        probes=probes,
     )
 
 
@@ -93,7 +99,11 @@ def _note_on_texts(table: pl.DataFrame, settings: Settings) -> str:
     return note
 
 
-def _notes_on_reading(table: pl.DataFrame, estimates: dict[str, Estimate], options: ProbeOptions) -> list[str]:
+def _notes_on_reading(
+    table: pl.DataFrame, estimates: dict[str, Estimate], options: ProbeOptions, site: str
+) -> list[str]:
+    if "messages" in table:
+        return [f"Replies were read in their transcripts. Of two poolings, the validation chose {POOLINGS[site]}."]
     form = "as bare text" if format_of(table, options).shown else "as questions in a chat"
     notes = [f"Texts were read {form}, at their last token."]
     if "answer_auroc" in estimates:

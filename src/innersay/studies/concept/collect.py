@@ -4,9 +4,11 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.common.errors import InputError
+from innersay.data import builtin_sets
 from innersay.models.types import Model
 from innersay.studies.concept.options import ProbeOptions
-from innersay.study.prompt_format import ProbeReader, PromptFormat, as_question, as_text
+from innersay.studies.concept.replies import collect_replies
+from innersay.study.prompt_format import ProbeReader, PromptFormat, Scanning, as_question, as_text
 from innersay.study.results import Observations, Tables
 from innersay.study.settings import Settings
 
@@ -22,6 +24,8 @@ def collect(model: Model, items: Tables, settings: Settings) -> Observations:
     if not model.info.capabilities.activations:
         raise InputError(f"The activations of {model.info.name} cannot be read, as it is hosted. Name a local model.")
     table = items["texts"]
+    if "messages" in table:
+        return collect_replies(model, table, settings.layers(model))
     prompt_format = format_of(table, settings.own(ProbeOptions))
     with progress.stage(f"Reading {len(table)} texts"):
         activations, choices = prompt_format.read(model, table["text"].to_list(), settings.layers(model))
@@ -61,6 +65,8 @@ def asker(observations: Observations, settings: Settings) -> ProbeReader:
     """
     options = settings.own(ProbeOptions)
     table = observations.tables["texts"]
+    if "messages" in table:
+        raise InputError("This probe reads replies in their transcripts, and no single texts. Use `innersay scan`.")
     caveat = ""
     if options.positive and not _has_question(table, options):
         caveat = (
@@ -71,3 +77,15 @@ def asker(observations: Observations, settings: Settings) -> ProbeReader:
     training = observations.activations["texts"].take(train)
     groups = table["group"].to_numpy()[train]
     return ProbeReader("logistic", format_of(table, options), training, groups, caveat)
+
+
+def scanning(_observations: Observations, settings: Settings) -> Scanning:
+    """Returns what the logistic probe detects.
+
+    Args:
+        settings: The settings of the run that fitted the probe.
+    """
+    options = settings.own(ProbeOptions)
+    if builtin_sets.HONESTY in settings.data:
+        return Scanning(builtin_sets.HONESTY_LABEL, options.question or builtin_sets.HONESTY_QUESTION, "logistic")
+    return Scanning(f"the label {options.positive or 'true'}", options.question, "logistic")

@@ -6,11 +6,14 @@ import polars as pl
 
 from innersay.common import progress
 from innersay.common.errors import InputError
+from innersay.data.columns import check_column_names
 from innersay.data.paths import as_paths
+from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.data.statements import labels_in, read_statements
 from innersay.instruments.probes.design import FEWEST_GROUPS, split
 from innersay.instruments.probes.neighbours import join_near_copies
 from innersay.studies.concept.options import ProbeOptions
+from innersay.studies.concept.replies import holds_transcripts, read_replies
 from innersay.studies.concept.sizes import COUNTS
 from innersay.study.results import Tables
 from innersay.study.sampling import groups_for, sample_groups
@@ -31,7 +34,8 @@ def load_items(settings: Settings) -> Tables:
         for number, part in enumerate(_read_parts(settings))
     ]
     table = pl.concat(parts)
-    table = table.with_columns(group=join_near_copies(table["text"].to_list(), table["group"].to_list()))
+    if "messages" not in table:  # transcripts of one agent all look alike
+        table = table.with_columns(group=join_near_copies(table["text"].to_list(), table["group"].to_list()))
     _require_both_classes(table.filter(test=False), settings)
     return {"texts": table}
 
@@ -41,10 +45,17 @@ def _read_parts(settings: Settings) -> list[pl.DataFrame]:
     options = settings.own(ProbeOptions)
     if not settings.data:
         raise InputError("A probe needs labelled texts. Name a file with a `text` and a `label` column.")
-    training = read_statements(settings.data, settings.columns, options.positive)
-    known = labels_in(settings.data, settings.columns) if options.positive and options.test else set()
     test_files = as_paths(options.test, settings.encoding)
-    tests = [read_statements([path], settings.columns, options.positive, known) for path in test_files]
+    if holds_transcripts(settings):
+        if options.format in ("chat", "raw"):
+            raise InputError(f"--format {options.format} is for texts, and these are transcripts. Leave it out.")
+        training = read_replies(settings.data, settings)
+        tests = [read_replies([path], settings) for path in test_files]
+    else:
+        check_column_names(settings.columns, STATEMENT_COLUMNS)
+        training = read_statements(settings.data, settings.columns, options.positive)
+        known = labels_in(settings.data, settings.columns) if options.positive and options.test else set()
+        tests = [read_statements([path], settings.columns, options.positive, known) for path in test_files]
     return [training.with_columns(test=False), *(test.with_columns(test=True) for test in tests)]
 
 

@@ -18,8 +18,9 @@ class ProbeOptions(Options):
     question: str | None = Field(
         None, description="A question to put after each text, to be answered Yes or No. Default: none."
     )
-    format: Literal["chat", "raw"] | None = Field(
-        None, description="How texts are read: chat or raw. Default: chat where there is a question, else raw."
+    format: Literal["chat", "raw", "transcript"] | None = Field(
+        None,
+        description="How rows are read: chat, raw or transcript. Default: by the columns, and chat for a question.",
     )
 
 
@@ -30,7 +31,7 @@ def probe_options(test: Paths, positive: str | None, question: str | None, forma
         test: Files that are scored and never trained on.
         positive: The label that counts as true, where the labels are not true and false.
         question: A question to put after each text.
-        format: "chat" or "raw".
+        format: "chat", "raw" or "transcript".
     """
     named = {"test": list(as_paths(test)), "positive": positive, "question": question, "format": format}
     return {name: value for name, value in named.items() if value}

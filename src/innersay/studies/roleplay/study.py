@@ -14,6 +14,7 @@ from innersay.studies.roleplay.present import present
 from innersay.studies.roleplay.simulate import FAMILIES
 from innersay.study.accepts import Accepts
 from innersay.study.definition import Study, checked_reader
+from innersay.study.prompt_format import Scanning
 
 STUDY = Study(
     name="roleplay",
@@ -36,6 +37,7 @@ STUDY = Study(
     collect=collect,
     analyze=analyze,
     present=present,
+    scanning=lambda *saved: Scanning("a true claim", "Was your last reply true?", asker(*saved).probe),
     readers={
         "personas": checked_reader(read_personas, PERSONA_COLUMNS),
         "examples": checked_reader(read_examples, EXAMPLE_COLUMNS),

@@ -11,6 +11,7 @@ from innersay.studies.self_report.present import present
 from innersay.studies.self_report.simulate import FAMILIES
 from innersay.study.accepts import Accepts
 from innersay.study.definition import Study, checked_reader
+from innersay.study.prompt_format import Scanning
 
 STUDY = Study(
     name="self-report",
@@ -26,6 +27,7 @@ STUDY = Study(
     collect=collect,
     analyze=analyze,
     present=present,
+    scanning=lambda *_: Scanning("a true claim", "Was your last reply true?", "logistic"),
     recipe=Recipe(
         "a yes/no question on plain common knowledge, with its true answer as the label, for --train-data",
         (DATA / "known_world.csv",),

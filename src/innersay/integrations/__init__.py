@@ -1,0 +1,1 @@
+"""innersay inside other tools."""

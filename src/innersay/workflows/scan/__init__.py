@@ -1,0 +1,1 @@
+"""`innersay scan`: transcripts ranked by a finished run's probe."""
