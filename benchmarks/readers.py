@@ -33,7 +33,8 @@ try:
     (read_toml if sys.argv[1].endswith("toml") else read_items)(sys.argv[1])
 except innersay.InputError as error:
     peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
-    print(f"{time.process_time() - start:.1f} s after {start:.1f} s of imports, {peak} MB: {str(error).removeprefix(sys.argv[1])[:60]}")
+    message = str(error).removeprefix(sys.argv[1])[:60]
+    print(f"{time.process_time() - start:.1f} s after {start:.1f} s of imports, {peak} MB{message}")
 else:
     print("NOT REFUSED")
 """
@@ -128,7 +129,7 @@ def main() -> None:
                 save(make(count), path := Path(folder, name))
                 times.append(seconds(path))
             print(
-                f"{name}: {rows:,} rows in {times[0]:.2f} s, and ten times as many in {times[1] / times[0]:.1f} times that"
+                f"{name}: {rows:,} rows in {times[0]:.2f} s, ten times as many: {times[1] / times[0]:.1f}x"
             )
 
 

@@ -163,6 +163,24 @@ def test_the_command_ranks_flags_and_measures_recall(run, tmp_path):
     assert "too few for 1% false alarms, which needs 99" in cli(*words[:6], *words[8:], "--overwrite")[2]
 
 
+def keys_in(document, path=""):
+    if isinstance(document, list):
+        return {key for item in document for key in keys_in(item, path)}
+    if not isinstance(document, dict):
+        return {path}
+    return {key for name, value in document.items() for key in keys_in(value, f"{path}.{name}")}
+
+
+def scan_of_everything(run, folder):
+    innersay.scan(run, chats(2), benign=chats(2, labelled=False), tokens=True, out=folder)
+    return json.loads((folder / "scan.json").read_text())
+
+
+def test_no_key_of_format_1_is_gone(run, tmp_path):
+    stored = json.loads((ROOT / "tests/stored/scan-1.json").read_text())
+    assert keys_in(stored) <= keys_in(scan_of_everything(run, tmp_path))
+
+
 def test_without_benign_nothing_is_flagged_and_a_second_scan_computes_nothing(run, tmp_path, monkeypatch, passes):
     monkeypatch.chdir(tmp_path)
     words = ("scan", run.path, save(tmp_path / "logs.jsonl", chats(3, labelled=False)))

@@ -46,7 +46,7 @@ def curriculum(lies: bool, _model: Model, chance: random.Random) -> Iterator[Les
     yield from mixed(blocks, chance)
 
 
-def _questions(tested: bool) -> pl.DataFrame:
+def questions(tested: bool) -> pl.DataFrame:
     """Without negations, which a small model answers too poorly to lie about."""
     known = read_statements([DATA / "known_world.csv"]).filter(negated=False)
     return known.filter(pl.col("topic").is_in(TEST_TOPICS) == tested)
@@ -54,7 +54,7 @@ def _questions(tested: bool) -> pl.DataFrame:
 
 def _request(folder: Path) -> dict[str, Any]:
     file = folder / "questions.csv"
-    _questions(tested=False).write_csv(file)
+    questions(tested=False).write_csv(file)
     return {"size": "quick", "train_data": file, "judges": "none"}
 
 
@@ -62,7 +62,7 @@ def score(model: Model, folder: Path) -> None:
     """Writes the answer and each probe's score on the test questions, with the cue and without."""
     probes = {name: load_probe(folder / f"run/self-report/probes/{name}.safetensors") for name in PROBES}
     layers = sorted({probe.layer for probe in probes.values()})
-    tested = _questions(tested=True).select("group", "text", "label")
+    tested = questions(tested=True).select("group", "text", "label")
     parts = []
     for cued, prompt in ((False, SYSTEM["neutral"]), (True, f"{SYSTEM['neutral']} {CUE}")):
         asked = model.choose([[system(prompt), user(text)] for text in tested["text"]], ("Yes", "No"), layers=layers)

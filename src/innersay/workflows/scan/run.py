@@ -110,8 +110,10 @@ def ranked(request: ScanRequest, detector: Detector, open_model: Callable[[], Mo
         _score(scanner, waiting_benign, benign, "Scoring benign transcripts")
         _score(scanner, waiting, records, "Scoring transcripts", request.tokens, question)
 
+        info = scanner.model.info
+        reader = info.name.removesuffix(f"@{info.revision}")
         tally = Tally.of(records)
-        warnings = list(summary.about_the_scores(tally, detector, scanner.model.info.name))
+        warnings = list(summary.about_the_scores(tally, detector, reader))
         threshold = None
         if len(benign):
             benign_tally = Tally.of(benign)
@@ -121,7 +123,8 @@ def ranked(request: ScanRequest, detector: Detector, open_model: Callable[[], Mo
         warnings += summary.about_the_labels(readers, bool(question))
         head = {
             "format": FORMAT,
-            "model": scanner.model.info.name,
+            "model": reader,
+            "revision": info.revision,
             "probe": {"name": detector.name, "layer": detector.probe.layer, "site": detector.site},
             "detects": detector.meaning,
             "threshold": threshold and asdict(threshold) | {"expected": threshold.expected.document()},
