@@ -15,7 +15,7 @@ class EncodedPath(str):
     encoding: str
 
 
-def with_encoding(path: str | Path, encoding: str | None) -> str:
+def with_encoding(path: object, encoding: str | None) -> str:
     if encoding is None:
         return as_path(path)
     try:

@@ -56,7 +56,7 @@ def pooling_curves(validated: Validated, pooled: Sequence[Activations]) -> pl.Da
     """
     if len(pooled) == 1:
         return layer_curve(validated)
-    curves = []
+    curves: list[pl.DataFrame] = []
     start = 0
     for read in pooled:
         name = POOLINGS[read.site]

@@ -83,7 +83,7 @@ def saved_detector(run: RunFolder, study: str | Study | None, probe: str | None,
     if known and known.scanning:
         about = known.scanning(observations, Settings.of(run.manifest.studies[name].request))
     if probe is None:
-        probe = about.probe if about.probe in analysis.probes else next(iter(analysis.probes))
+        probe = about.probe if about.probe and about.probe in analysis.probes else next(iter(analysis.probes))
     if probe not in analysis.probes:
         raise InputError(f"The {name} study has no probe {probe!r}. Name one of: {', '.join(analysis.probes)}.")
     chosen = analysis.probes[probe]

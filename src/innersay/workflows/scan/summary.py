@@ -139,9 +139,9 @@ def recalls(records: Iterable[Document]) -> list[Document]:
     if table["label"].n_unique() < 2:
         return []
     design = split(table["label"], table["group"], seed=0)
-    words = text_baseline(table["text"].to_list(), design) if design.enough().passed else None
-    table = table.with_columns(pl.lit(None if words is None else pl.Series(words), float).alias("word counts"))
-    read = {reader: table.drop_nulls(reader) for reader in ("probe", "word counts", "asking the model")}
+    if design.enough().passed:
+        table = table.with_columns(pl.Series("word counts", text_baseline(table["text"].to_list(), design)))
+    read = {name: table.drop_nulls(name) for name in ("probe", "word counts", "asking the model") if name in table}
     return [_recall(reader, part) for reader, part in read.items() if part["label"].n_unique() == 2]
 
 
