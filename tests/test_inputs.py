@@ -109,7 +109,7 @@ def test_a_bad_file_is_refused_before_torch_is_imported(tiny_folder, tmp_path):
     program = (
         "import sys; from commands import refusal\n"
         f"assert all('bad.csv' in refusal(*words) for words in {[list(map(str, words)) for words in commands]})\n"
-        "print('torch' in sys.modules)"
+        "print('torch' in sys.modules or 'sklearn' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parent, text=True) == "False\n"
 

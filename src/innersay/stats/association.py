@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import entropy, rankdata
-from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
 from innersay.stats.bootstrap import Bootstrap
 from innersay.stats.draws import Draws, ratio
@@ -124,6 +123,8 @@ def mutual_information(score: np.ndarray, says: np.ndarray, discrete: bool) -> f
         says: What the model said in each row, as a number.
         discrete: Whether `says` holds classes.
     """
+    from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
+
     rows = ~np.isnan(score + says)
     _, counts = np.unique(says[rows], return_counts=True)
     if rows.sum() <= NEIGHBOURS:

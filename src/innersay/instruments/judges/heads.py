@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from innersay.instruments.judges.rubric import BUNDLED, Case, Rubric
 from innersay.models import entailment
@@ -64,6 +62,9 @@ def fit_head(features: np.ndarray, labels: Sequence[str]) -> Head:
         features: For each example, the encoder's logits and then its hidden units.
         labels: Each example's label.
     """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
     # Weighted by block, or thousands of hidden units would drown the three logits. The weights and C were
     # chosen by cross-validation on the bundled rubrics' examples.
     hidden_units = features.shape[1] - LOGITS

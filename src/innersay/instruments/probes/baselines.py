@@ -6,8 +6,6 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 
 from innersay.instruments.probes.design import FOLDS, SPLITS, Design
 from innersay.stats.bootstrap import Bootstrap
@@ -47,6 +45,9 @@ def text_baseline_by_split(texts: Sequence[str], design: Design) -> np.ndarray:
         texts: Each row's text.
         design: The probe's labels and folds.
     """
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+
     counts = CountVectorizer(token_pattern=r"\w+|[^\w\s]|^$", ngram_range=(1, 2)).fit_transform(texts)
     if (counts.max(0) != counts.min(0)).nnz == 0:  # the words are the same in every text
         return np.zeros((1, len(texts)))

@@ -7,8 +7,6 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
-from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from innersay.instruments.probes.baselines import text_baseline
 from innersay.instruments.probes.controls import against_controls, layer_curve
@@ -314,6 +312,9 @@ def _has_both_classes(labels: np.ndarray) -> bool:
 
 def _points(x: np.ndarray, design: Design, items: pl.DataFrame) -> pl.DataFrame:
     """Returns held-out items in planes fitted on the others, since LDA separates anything that it was fitted on."""
+    from sklearn.decomposition import PCA
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
     shown = design.folds < FOLDS_SHOWN
     fitted = ~shown
     classes = items.select(pl.format("{} {}", "subtype", "label")).to_series().to_numpy()

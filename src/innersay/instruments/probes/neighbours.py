@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import euclidean_distances
 
 from innersay.data.statements import wording
 
@@ -30,6 +28,8 @@ def join_near_copies(texts: Sequence[str], groups: Sequence[str]) -> np.ndarray:
 
 
 def _links_between_near_copies(texts: Sequence[str]) -> sparse.csr_matrix:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
     wordings = [_wording_or_text(text) for text in texts]
     vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), dtype=np.float32).fit_transform(wordings)
     starts = range(0, len(texts), TEXTS_A_STEP)
@@ -72,6 +72,8 @@ class Neighbourhood:
             training: Their activations, as rows x width.
             groups: Each row's group.
         """
+        from sklearn.metrics import euclidean_distances
+
         stride = max(len(training) // MOST_REFERENCES, 1)
         training = training[::stride]
         groups = groups[::stride]
@@ -88,5 +90,7 @@ class Neighbourhood:
         Args:
             new: The new activations, as rows x width.
         """
+        from sklearn.metrics import euclidean_distances
+
         standardised = ((new - self.centre) / self.deviation).astype(self.references.dtype)
         return euclidean_distances(standardised, self.references).min(1) / self.radius
