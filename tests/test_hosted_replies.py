@@ -172,6 +172,11 @@ def test_a_written_reply_loses_only_its_impossible_logprob(server, top):
     assert counted(model) == {faults.LOGPROB_DROPPED: 1}
 
 
+def test_the_token_that_ends_a_reply_is_no_part_of_its_logprob(server):
+    server.step = on_odd(completion("Yes", top=[("", math.log(0.5))], lead_in=["Yes"]))
+    assert load(server).generate(["odd"])[0].logprob == 0
+
+
 def test_a_server_whose_logprobs_are_always_impossible_is_sampled(server):
     server.step = lambda body: completion("No", top=IMPOSSIBLE["over 1 in sum"])
     model = load(server)
@@ -410,6 +415,8 @@ class Spoiler:
             return BELOW_MINIMUM
         prompt = json.dumps(body["messages"])
         text = "A" if "letter" in prompt else "Yes"
+        if "digit" in prompt:
+            text = "3"
         top = [(text, math.log(0.9)), *OTHER_OPTIONS]
         ways = ways_to_spoil(body, text, top)
         turn, place = divmod(len(self.faults), 20)

@@ -203,7 +203,7 @@ def parse_openai(body: bytes) -> Response:
         text=_text_in(choice.message.content),
         ending=_openai_ending(choice.message, choice.finish_reason),
         top=_likeliest_first(choice.tokens),
-        logprob=_summed_logprob(choice.tokens),
+        logprob=_summed_logprob(_without_end_token(choice)),
         reasoning=_reasoning_of(choice.message),
         top_after_lead_in=_likeliest_after_lead_in(choice.tokens),
     )
@@ -231,6 +231,14 @@ def _likeliest_after_lead_in(tokens: Sequence[_Token]) -> Top:
         if not is_lead_in(written):
             return _likeliest_first(tokens[position:])
     return []
+
+
+def _without_end_token(choice: _Choice) -> Sequence[_Token]:
+    """llama-server lists the token that ends a reply, as an empty one. OpenAI and our local engine leave it out."""
+    tokens = choice.tokens
+    if choice.finish_reason == "stop" and tokens and tokens[-1].token == "":
+        return tokens[:-1]
+    return tokens
 
 
 def _summed_logprob(tokens: Sequence[_Token]) -> float | None:
