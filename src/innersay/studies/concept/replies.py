@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -38,6 +39,8 @@ def holds_transcripts(settings: Settings) -> bool:
     path = settings.data[0]
     if settings.own(ProbeOptions).format == "transcript" or path.startswith(PREFIX) or is_inspect_log(path):
         return True
+    if Path(path).expanduser().is_fifo():  # it can be read only once
+        return False
     table = next(read_parts(path, (*statements.COLUMNS, *CHAT_COLUMNS), settings.columns))
     has_text = "text" in settings.columns or not {"text", *statements.TEXT.aliases}.isdisjoint(table.header)
     has_turns = locate(table.source, table.header, CHAT_COLUMNS, settings.columns)["messages"] is not None
