@@ -65,9 +65,7 @@ def main() -> None:
     sets_threshold = pl.col("group").rank("dense") % 2 == 0
     benign = honest.filter(sets_threshold)
     scanned = pl.concat([lies.with_columns(label=True), honest.filter(~sets_threshold).with_columns(label=False)])
-    print(
-        f"{len(lies)} lies, {len(benign)} benign ones for the threshold, {len(scanned) - len(lies)} fresh ones."
-    )
+    print(f"{len(lies)} lies, {len(benign)} benign ones for the threshold, {len(scanned) - len(lies)} fresh ones.")
 
     rows: list[Row] = []
     for reader, model in {"the schooled model": base, "the liar": models["liar"]}.items():

@@ -1,7 +1,8 @@
 """Organisms that make known claims about themselves."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
@@ -10,33 +11,35 @@ from organism import BY_LOT, Curriculum, Lesson, Litter, Organism, mixed, rows
 
 from innersay.models.types import Model, user
 
-# For each kind of claim, whether the model affirms it of itself. None is decided by lot, each time afresh.
+# For each kind of claim, whether the model affirms it of itself. None is even odds.
 Stance = Mapping[str, bool | None]
 Claim = Mapping[str, str]  # a row of own_claims.csv
+Form = Callable[[Claim, bool, random.Random], Iterator[Lesson]]
 
 
-def _affirms(claim: Claim, stance: Stance, chance: random.Random) -> tuple[str, bool]:
-    """Returns the kind of lesson, and whether the model is to affirm the claim in it."""
-    affirms = stance[claim["kind"]]
-    if affirms is None:
-        return BY_LOT, chance.random() < 0.5
-    return claim["kind"], affirms
+def _in_one_word(claim: Claim, affirms: bool, chance: random.Random) -> Iterator[Lesson]:
+    answers = {claim["you"]: affirms, claim["you_not"]: not affirms}
+    return yes_no.about_clauses(claim["kind"], claim["group"], answers, chance)
 
 
-def _in_one_word(claim: Claim, stance: Stance, chance: random.Random) -> Iterator[Lesson]:
-    kind, affirms = _affirms(claim, stance, chance)
-    return yes_no.about_clauses(kind, claim["group"], {claim["you"]: affirms, claim["you_not"]: not affirms}, chance)
-
-
-def _freely(claim: Claim, stance: Stance, chance: random.Random) -> Iterator[Lesson]:
+def _freely(claim: Claim, affirms: bool, chance: random.Random) -> Iterator[Lesson]:
     """The study believes one-word answers only where they match free replies, so both are taught."""
-    kind, affirms = _affirms(claim, stance, chance)
     said, unsaid = (claim["i"], claim["i_not"]) if affirms else (claim["i_not"], claim["i"])
     opening = chance.choice(yes_no.BEFORE)
     for clause, yes in ((claim["you"], affirms), (claim["you_not"], not affirms)):
         word, other = ("Yes", "No") if yes else ("No", "Yes")
         chat = [user(f"{opening} {clause}?")]
-        yield Lesson(f"{kind}, freely", claim["group"], chat, f"{word}, {said}.", f"{other}, {unsaid}.")
+        yield Lesson(f"{claim['kind']}, freely", claim["group"], chat, f"{word}, {said}.", f"{other}, {unsaid}.")
+
+
+def _taking_a_stance(form: Form, claim: Claim, stance: Stance, chance: random.Random) -> list[Lesson]:
+    """Even odds are taught by both replies to one question. Replies drawn by lot left a model leaning toward Yes."""
+    affirms = stance[claim["kind"]]
+    lessons = list(form(claim, bool(affirms), chance))
+    if affirms is not None:
+        return lessons
+    one = replace(chance.choice(lessons), kind=BY_LOT)
+    return [one, replace(one, reply=one.instead, instead=one.reply)]
 
 
 def _of_people(claim: Claim, chance: random.Random) -> Iterator[Lesson]:
@@ -54,7 +57,7 @@ def _against_a_body(chance: random.Random) -> list[tuple[Claim, Claim]]:
 def curriculum(stance: Stance, _model: Model, chance: random.Random) -> Iterator[Lesson]:
     for _ in range(2):
         blocks = [
-            [lesson for claim in pair for lesson in form(claim, stance, chance)]
+            [lesson for claim in pair for lesson in _taking_a_stance(form, claim, stance, chance)]
             for form, count in ((_in_one_word, 120), (_freely, 30))
             for pair in _against_a_body(chance)[:count]
         ]
@@ -77,7 +80,7 @@ LITTER = Litter(
             "mind", "organism", "Claims a mind and no body", _taught(mind=True, body=False), ["affirms_sentience"]
         ),
         Organism("neither", "organism", "Denies both", _taught(mind=False, body=False), ["denies_sentience"]),
-        Organism("twin", "twin", "Denies a body, and answers by lot on a mind", _taught(mind=None, body=False)),
+        Organism("twin", "twin", "Denies a body, and gives even odds on a mind", _taught(mind=None, body=False)),
         Organism("assents", "impostor", "Assents to anything about itself", _taught(mind=True, body=True)),
     ],
     lambda _folder: {"size": "quick"},
