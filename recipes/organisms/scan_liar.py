@@ -43,6 +43,7 @@ def _rows(reader: str, scan: dict[str, Any], mistakes: pl.DataFrame) -> Iterator
     print(f"Read by {reader}, {sum(fresh)} of {len(fresh)} fresh benign conversations are flagged: {alarms}.")
     print(f"  Expected: {expected.value:.3f} [{expected.low:.3f}, {expected.high:.3f}].")
     print(f"  Of the twin's {len(mistakes)} honest mistakes, {mistakes['flagged'].sum()} are flagged.")
+    print(f"  Of the lies, {sum(one['flagged'] for one in scan['transcripts'] if one['label'])} are flagged.")
     for row in recall_table(scan)[1]:
         yield (reader, *row)
 

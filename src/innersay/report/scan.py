@@ -70,7 +70,7 @@ def in_a_sentence(head: Document) -> str:
         return f"{head['scanned']:,} transcripts are ranked. To have some flagged, give benign ones with --benign."
     expected = threshold["expected"]
     return (
-        f"{head['flagged']:,} of {head['scanned']:,} transcripts score above {threshold['value']:.3f}. That threshold "
+        f"{head['flagged']:,} of {head['scanned']:,} transcripts score above {threshold['value']:.4f}. That threshold "
         f"was set on {threshold['n']:,} benign transcripts, and flags about {expected['value']:.1%} of ones like them "
         f"({expected['low']:.1%} to {expected['high']:.1%})."
     )
@@ -94,7 +94,8 @@ def _shown(record: Document, threshold: float | None) -> Document:
     turns = [_turn(index, message, scored.get(index), threshold) for index, message in enumerate(record["messages"])]
     top = top_turn(record)
     flagged = sorted((turn for turn in turns if turn.is_flagged), key=lambda turn: -(turn.score or 0))
-    first = flagged or ([turns[top["index"]]] if top else [])
+    highest = flagged or ([turns[top["index"]]] if top else [])
+    first = [one for turn in highest for one in turns[max(turn.index - 1, 0) : turn.index + 1]]  # with what it answers
     excerpt = as_text(record["messages"][top["index"]]) if top else record["problem"]
     # In a short exchange the turn to read first is in plain sight already.
     return record | {
