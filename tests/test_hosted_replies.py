@@ -399,8 +399,9 @@ def test_a_judges_faults_are_in_the_report_too(server, tmp_path):
     assert any(note.startswith("Answers amiss from openai:j: ") and "refused" in note for note in notes)
 
 
+FITTING = {"One digit": "3", "False": "True", "letter": "A"}
 # Every option that a study offers is listed, so that only a spoiled reply costs an answer.
-OTHER_OPTIONS = [(token, math.log(0.004)) for token in ["Yes", "No", *"ABCDEFGHT123456789"]]
+OTHER_OPTIONS = [(token, math.log(0.004)) for token in ["Yes", "No", "True", "False", *"ABCDEFGHT123456789"]]
 
 
 class Spoiler:
@@ -414,9 +415,7 @@ class Spoiler:
         if body["max_tokens"] < 16:
             return BELOW_MINIMUM
         prompt = json.dumps(body["messages"])
-        text = "A" if "letter" in prompt else "Yes"
-        if "digit" in prompt:
-            text = "3"
+        text = next((answer for asked, answer in FITTING.items() if asked in prompt), "Yes")
         top = [(text, math.log(0.9)), *OTHER_OPTIONS]
         ways = ways_to_spoil(body, text, top)
         turn, place = divmod(len(self.faults), 20)
