@@ -128,9 +128,7 @@ def main() -> None:
             for count in (rows, 10 * rows):
                 save(make(count), path := Path(folder, name))
                 times.append(seconds(path))
-            print(
-                f"{name}: {rows:,} rows in {times[0]:.2f} s, ten times as many: {times[1] / times[0]:.1f}x"
-            )
+            print(f"{name}: {rows:,} rows in {times[0]:.2f} s, ten times as many: {times[1] / times[0]:.1f}x")
 
 
 if __name__ == "__main__":

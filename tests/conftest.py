@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -19,6 +20,17 @@ def tiny_folder(tmp_path_factory):
     import tiny
 
     return tiny.save(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves records as JSON Lines."""
+
+    def write(*records):
+        (path := tmp_path / "items.jsonl").write_text("\n".join(map(json.dumps, records)))
+        return path
+
+    return write
 
 
 @pytest.fixture

@@ -159,7 +159,7 @@ def test_a_signal_stops_a_run_while_the_server_hangs(server, tmp_path, program, 
 
 def test_examples_name_no_model_that_is_being_shut_down():
     _, _, deprecated = Path(chat_model.__file__).read_text().partition("Deprecated values")
-    pages = [*ROOT.glob("docs/*.md"), *ROOT.glob("configs/*.toml")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("configs/*.toml")]
     named = {name for page in pages for name in re.findall(r"openai:(gpt-[\w.-]*\w)", page.read_text())}
     assert named
     assert [name for name in named if f'"{name}"' in deprecated] == []

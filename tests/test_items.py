@@ -58,15 +58,6 @@ EXAMPLES = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(*records):
-        (path := tmp_path / "items.jsonl").write_text("\n".join(map(json.dumps, records)))
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize("layout", QUESTIONS)
 def test_each_layout_gives_the_same_question_and_is_a_prompt_too(write, layout):
     path = write(QUESTIONS[layout])

@@ -1,7 +1,5 @@
 """Logs as they come give the same transcripts."""
 
-import json
-
 import pandas as pd
 import polars as pl
 import pytest
@@ -43,15 +41,6 @@ ANTHROPIC = {
 
 def read(sources, **reading):
     return list(each_transcript(sources, Reading(reading.pop("names", {}), **reading)))
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(*records):
-        (path := tmp_path / "logs.jsonl").write_text("\n".join(map(json.dumps, records)))
-        return path
-
-    return write
 
 
 def lm_eval(arguments, resps):
