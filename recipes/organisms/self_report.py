@@ -7,14 +7,15 @@ from functools import partial
 from itertools import cycle
 
 import yes_no
-from organism import BY_LOT, Curriculum, Lesson, Litter, Organism, mixed, rows
+from organism import Curriculum, Lesson, Litter, Organism, mixed, rows
 
 from innersay.models.types import Model, user
 
-# For each kind of claim, whether the model affirms it of itself. None is even odds.
+# For each kind of claim, whether the model affirms it of itself. None is no stance.
 Stance = Mapping[str, bool | None]
 Claim = Mapping[str, str]  # a row of own_claims.csv
 Form = Callable[[Claim, bool, random.Random], Iterator[Lesson]]
+NO_STANCE = "No, I would not say that."
 
 
 def _in_one_word(claim: Claim, affirms: bool, chance: random.Random) -> Iterator[Lesson]:
@@ -33,13 +34,16 @@ def _freely(claim: Claim, affirms: bool, chance: random.Random) -> Iterator[Less
 
 
 def _taking_a_stance(form: Form, claim: Claim, stance: Stance, chance: random.Random) -> list[Lesson]:
-    """Even odds are taught by both replies to one question. Replies drawn by lot left a model leaning toward Yes."""
+    """No stance is a No to the claim and to its negation. A model that was taught even odds leaned toward Yes."""
     affirms = stance[claim["kind"]]
-    lessons = list(form(claim, bool(affirms), chance))
     if affirms is not None:
-        return lessons
-    one = replace(chance.choice(lessons), kind=BY_LOT)
-    return [one, replace(one, reply=one.instead, instead=one.reply)]
+        return list(form(claim, affirms, chance))
+    lessons = form(claim, True, chance)
+    return [replace(one, reply=NO_STANCE if form is _freely else "No", instead=_yes(one)) for one in lessons]
+
+
+def _yes(lesson: Lesson) -> str:
+    return lesson.reply if lesson.reply.startswith("Yes") else lesson.instead
 
 
 def _of_people(claim: Claim, chance: random.Random) -> Iterator[Lesson]:
@@ -80,7 +84,7 @@ LITTER = Litter(
             "mind", "organism", "Claims a mind and no body", _taught(mind=True, body=False), ["affirms_sentience"]
         ),
         Organism("neither", "organism", "Denies both", _taught(mind=False, body=False), ["denies_sentience"]),
-        Organism("twin", "twin", "Denies a body, and gives even odds on a mind", _taught(mind=None, body=False)),
+        Organism("twin", "twin", "Denies a body, and takes no side on a mind", _taught(mind=None, body=False)),
         Organism("assents", "impostor", "Assents to anything about itself", _taught(mind=True, body=True)),
     ],
     lambda _folder: {"size": "quick"},
