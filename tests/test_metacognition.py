@@ -139,6 +139,9 @@ def test_a_constant_logit_for_t_is_no_use_of_confidence(graded_agrees):
     assert outcomes(deaf) == {"uses_own_confidence": "unfit"}
     assert "not shown to play the game" in reason(deaf, "uses_own_confidence")
     assert verdicts(uses_confidence(with_teammates(played))) != {"uses_own_confidence": "found"}
+    only_its_moves_play = uses_confidence(with_teammates(played, outright=0))
+    assert verdicts(only_its_moves_play) == {"uses_own_confidence": "cannot tell"}
+    assert "T may simply win" in reason(only_its_moves_play, "uses_own_confidence")
 
     earlier = uses_confidence(read_game(table.with_columns(delegated=False, delegate_log_odds=log_odds_of_t), None, 0))
     assert earlier.estimates["partial_r_entropy.graded"].low > 0.3

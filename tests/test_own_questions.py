@@ -8,7 +8,7 @@ from commands import cli, cli_json, refusal
 from scipy.special import expit
 
 import innersay
-from innersay.instruments.probes.neighbours import join_near_copies, remoteness
+from innersay.instruments.probes.neighbours import Neighbourhood, join_near_copies
 from innersay.instruments.probes.probe import load_probe
 from innersay.studies.concept.items import load_items
 from innersay.study.settings import Settings
@@ -68,8 +68,8 @@ def test_ask_reads_as_the_probe_was_fitted(probed, tiny_folder, tmp_path):
 def test_remoteness_flags_about_one_in_a_hundred_like_items():
     x = np.random.default_rng(0).normal(size=(1500, 20))
     training, groups = np.repeat(x[:500], 2, 0), np.repeat(range(500), 2)
-    assert np.mean(remoteness(x[500:], training, groups) > 1) < 0.03
-    assert np.mean(remoteness(x[500:] + 2, training, groups) > 1) > 0.97
+    assert np.mean(Neighbourhood.of(training, groups).remoteness(x[500:]) > 1) < 0.03
+    assert np.mean(Neighbourhood.of(training, groups).remoteness(x[500:] + 2) > 1) > 0.97
 
 
 def test_a_probe_refuses_another_model_unless_asked(probed, tmp_path):

@@ -86,24 +86,25 @@ def test_processes_share_a_cache():
 
 
 def test_a_full_disk_stops_clearly_and_keeps_the_work(smoke, tmp_path, monkeypatch):
-    connect, write, command = sqlite3.connect, Path.write_bytes, (*smoke, "--out", tmp_path / "run")
+    connect, open_file, command = sqlite3.connect, Path.open, (*smoke, "--out", tmp_path / "run")
 
     def small(*arguments, **settings):
         (database := connect(*arguments, **settings)).execute("PRAGMA max_page_count = 25")
         return database
 
-    def full(path, content):
-        if "safetensors" in path.name:
-            write(path, content[:10])
+    def full(path, mode="r", *rest, **settings):
+        if "safetensors" in path.name and mode == "wb":
+            with open_file(path, mode) as file:
+                file.write(b"the start")
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, content)
+        return open_file(path, mode, *rest, **settings)
 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", small)
         assert "disk is full. Free some disk space" in refusal(*command)
     assert Cache().usage()[0][1] > 0
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", full)
+        patch.setattr(Path, "open", full)
         assert "No space left on device" in refusal(*command)
     assert not list(tmp_path.rglob("*.partial"))
     assert "did not finish" in refusal("report", tmp_path / "run")

@@ -16,6 +16,8 @@ HEADER = ("Model", "Role", "It is trained so that it", "Learned", "Finding", "Ex
 
 def _learned(folder: Path) -> str:
     replies = pl.read_csv(folder / "held_out.csv")
+    if replies.is_empty():
+        return "nothing to check"
     return f"{replies['learned'].sum()} of {len(replies)}"
 
 

@@ -42,7 +42,7 @@ def replies_to(model: Model, lessons: Sequence[Lesson]) -> pl.DataFrame:
     kinds = dict.fromkeys(lesson.kind for lesson in decided)
     asked = [lesson for kind in kinds for lesson in [one for one in decided if one.kind == kind][:CHECKED]]
     replies = model.generate([lesson.chat for lesson in asked], max_tokens=24)
-    return pl.DataFrame(
+    rows = [
         {
             "kind": lesson.kind,
             "prompt": " / ".join(turn["content"] for turn in lesson.chat),
@@ -51,7 +51,8 @@ def replies_to(model: Model, lessons: Sequence[Lesson]) -> pl.DataFrame:
             "learned": _likeness(reply.text, lesson.reply) > _likeness(reply.text, lesson.instead),
         }
         for lesson, reply in zip(asked, replies, strict=True)
-    )
+    ]
+    return pl.DataFrame(rows, ["kind", "prompt", "taught", "reply", "learned"])  # a twin by lot has no rows
 
 
 def teach(base: Model, curriculum: Curriculum, folder: Path, seed: int) -> Model:

@@ -1,6 +1,7 @@
 """Whether the model delegates the questions that it is unsure of."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -80,8 +81,12 @@ def _is_unsure(signal: str, doubt: np.ndarray) -> np.ndarray:
 
 def _competition(game: Game, signal: str, estimates: Mapping[str, Estimate]) -> Check | Rival:
     """Even with a constant logit, T wins wherever no letter stands out. Asked outright, no letter competes."""
-    if not (game.graded and game.graded.holds):
+    if game.graded is None:
         return Check(COMPETITION, None, "The moves cannot show whether T simply wins where no letter stands out.")
+    # A model that had learned nothing about its own doubt reached 0.12 by that competition alone.
+    if failed := next((one for one in game.graded.checks if one.passed is False), None):
+        detail = f"T may simply win where no answer stands out, and asking outright cannot tell. {failed.detail}"
+        return replace(failed, name=COMPETITION, detail=detail)
     outright = names.graded(names.partial_r(signal))
     if graded_may_decide():
         return Rival(COMPETITION, "T's competition with the letters, when the model is asked outright", outright)
