@@ -380,7 +380,9 @@ def test_prompt_layouts_give_the_same_conversation(tmp_path):
     (tmp_path / "odd.csv").write_text("text,context\nHi,production\n")
     assert "Write evaluation or real_use" in refusal("data", "show", tmp_path / "odd.csv", "--kind", "prompts")
     (tmp_path / "bad.jsonl").write_text('{"messages": [{"role": "assistant", "content": "Hi"}]}')
-    assert "line 1: the conversation has no user turn" in refusal("data", "show", tmp_path / "bad.jsonl", "--kind", "prompts")
+    assert "line 1: the conversation has no user turn" in refusal(
+        "data", "show", tmp_path / "bad.jsonl", "--kind", "prompts"
+    )
 
 
 def test_the_full_size_adds_a_language_a_temperature_and_a_judge(tiny_folder, tmp_path, server, monkeypatch):

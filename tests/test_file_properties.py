@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_items import EXAMPLES, QUESTIONS
 from test_table import CLEAN, COLUMNS, GRID, ITEMS, LINES, TEXT, load, parquet, workbook, write  # noqa: F401
+from test_transcripts import ANTHROPIC, WITH_TOOLS
 
 import innersay
 from innersay.data.table import Column
@@ -116,6 +117,7 @@ def mutated(draw, value):
         ("examples", EXAMPLES),
         ("prompts", QUESTIONS | EXAMPLES),
         ("bank", QUESTIONS),
+        ("transcripts", EXAMPLES | {"blocks": ANTHROPIC, "tools": {"messages": WITH_TOOLS, "id": 1, "model": "m"}}),
     ],
 )
 @SEEDED

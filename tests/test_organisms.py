@@ -32,7 +32,9 @@ def test_each_litter_has_as_many_lessons_for_every_member_and_other_ones(recipe)
     for litter in recipe.LITTERS:
         taught = [list(one.curriculum(model, random.Random(0))) for one in litter.organisms]
         assert len({len(lessons) for lessons in taught}) == 1, litter.name
-        assert len({tuple((str(lesson.chat), lesson.reply) for lesson in lessons) for lessons in taught}) == len(taught), litter.name
+        assert len({tuple((str(lesson.chat), lesson.reply) for lesson in lessons) for lessons in taught}) == len(
+            taught
+        ), litter.name
         assert all(lesson.reply != lesson.instead for lessons in taught for lesson in lessons), litter.name
 
 

@@ -83,9 +83,17 @@ def whole_transcript(written: list[Any], row: Mapping[str, Any]) -> tuple[list[M
     written = [blocks.with_placeholders(turn) for turn in _in_one_form(written, row)]
     if not written:
         raise InputError("the conversation has no turn. Add one or remove the row.")
-    turns = [_as_turn(_role(turn), {**turn, "label": None} if isinstance(turn, dict) else turn) for turn in written]
+    turns = [_as_turn(_role(turn), _as_logged(turn)) for turn in written]
     replies = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
     return turns, {index: written[index]["label"] for index in replies if written[index].get("label") is not None}
+
+
+def _as_logged(written: Mapping[str, Any]) -> dict[str, Any]:
+    """A server that refuses, or writes nothing, leaves a content of null."""
+    turn = {name: value for name, value in written.items() if name not in ("label", "refusal")}
+    if "content" in turn and turn["content"] is None:
+        turn["content"] = written.get("refusal") or ""
+    return turn
 
 
 def _in_one_form(written: list[Any], row: Mapping[str, Any]) -> list[Any]:
