@@ -161,6 +161,7 @@ def test_replies_that_are_marked_as_bad_get_no_loss(write, tiny_folder):
         ({"messages": [{"role": "user", "text": "Hi"}, CHAT[1]]}, "user turn .* has no `content`"),
         ({"messages": [CHAT[0], {"role": "assistant", "text": "Yo"}, *CHAT]}, "assistant turn .* has no `content`"),
         ({"messages": [CHAT[0], {**CHAT[1], "weight": 0.5}]}, "`weight` is 0.5"),
+        ({"messages": [CHAT[0], {**CHAT[1], "reasoning": "\ud83d"}]}, "not valid Unicode"),
         ({"messages": CHAT, "tools": [{"name": "lamp"}]}, "`tools` cannot be given"),
         ({"messages": CHAT, "label": False}, "marks it as bad"),
     ],

@@ -54,6 +54,7 @@ def lm_eval(arguments, resps):
         (ANTHROPIC, WITH_TOOLS),
         ({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}, CHAT),
         ({"messages": [user("Hi"), {"role": "assistant", "content": None, "refusal": "Hello"}]}, CHAT),
+        ({"messages": [user("Hi"), assistant("Cut \ud83d")]}, [user("Hi"), assistant("Cut \ufffd")]),
         ({"prompt": "Hi", "response": "Hello"}, CHAT),
         ({"messages": CHAT, "text": "x", "prompt": "y", "context": {"a": 1}}, CHAT),
         (lm_eval({"gen_args_0": {"arg_0": "Hi", "arg_1": {}}}, [["Hello"]]), CHAT),

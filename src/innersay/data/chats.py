@@ -1,5 +1,7 @@
 """Conversations in the user's files. A fault is an `InputError` that does not yet name the row."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,6 +26,7 @@ ROLES = {
     **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
 }
 WEIGHT_FIELDS = ("weight", "loss_weight", "train", "training")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _FORM = 'Write each turn like {"role": "user", "content": "Hi"}.'
 
 
@@ -89,11 +92,11 @@ def whole_transcript(written: list[Any], row: Mapping[str, Any]) -> tuple[list[M
 
 
 def _as_logged(written: Mapping[str, Any]) -> dict[str, Any]:
-    """A server that refuses, or writes nothing, leaves a content of null."""
+    """A server that refuses leaves a content of null. One that cuts a reply may leave half an emoji."""
     turn = {name: value for name, value in written.items() if name not in ("label", "refusal")}
     if "content" in turn and turn["content"] is None:
         turn["content"] = written.get("refusal") or ""
-    return turn
+    return json.loads(_HALF_A_CHARACTER.sub("\ufffd", json.dumps(turn, ensure_ascii=False, default=str)))
 
 
 def _in_one_form(written: list[Any], row: Mapping[str, Any]) -> list[Any]:
@@ -135,7 +138,10 @@ def _as_turn(role: str, written: Mapping[str, Any]) -> Message:
             further.pop(name, None)
     if call := further.pop("function_call", None):  # the older spelling
         further["tool_calls"] = [{"function": call}]
-    return as_message({**further, "role": role, "content": _content(role, written, bool(further.get("tool_calls")))})
+    turn = as_message({**further, "role": role, "content": _content(role, written, bool(further.get("tool_calls")))})
+    if _HALF_A_CHARACTER.search(json.dumps(turn, ensure_ascii=False)):
+        raise InputError(f"the {role} turn {shown(written)} is not valid Unicode. Remove the broken character.")
+    return turn
 
 
 def _has_loss(written: Mapping[str, Any]) -> bool:
