@@ -35,10 +35,11 @@ def read_delimited(source: str, text: str, suffix: str, hint: Hint) -> Iterator[
         lines = enumerate(_lines(text), 1)
         return ((f"line {number}", {"text": line.removesuffix("\n")}) for number, line in lines)
     _check_shape(source, text, _ROW, layout.above, layout.width)
-    if layout.width == 1 and not _has_row_names(samples[separator], layout, separator):
+    has_row_names = _has_row_names(samples[separator], layout, separator)
+    if layout.width == 1 and not has_row_names:
         return grid.records(source, _one_column(source, text), layout, hint)
     rows = _rows(source, text, separator, layout.width)
-    if _has_row_names(samples[separator], layout, separator):
+    if has_row_names:
         rows = ((place, cells[-layout.width :] if len(cells) == layout.width + 1 else cells) for place, cells in rows)
     return grid.records(source, rows, layout, hint)
 

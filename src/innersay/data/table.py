@@ -117,7 +117,11 @@ def read_table(
 
 def from_records(source: str, records: Iterable[Mapping[str, Any]]) -> Table:
     """A table of records that are already in memory. `source` names them in messages."""
-    return _build(source, ((f"item {number}", record) for number, record in enumerate(records, 1)))
+    return _build(source, _numbered(records))
+
+
+def _numbered(records: Iterable[Mapping[str, Any]]) -> Iterator[Record]:
+    return ((f"item {number}", record) for number, record in enumerate(records, 1))
 
 
 def read_parts(
@@ -146,7 +150,7 @@ def _has_an_object_a_line(file: Path) -> bool:
 
 def in_parts(source: str, records: Iterable[Mapping[str, Any]]) -> Iterator[Table]:
     """The same as `from_records`, in parts."""
-    placed = ((f"item {number}", record) for number, record in enumerate(records, 1))
+    placed = _numbered(records)
     while part := list(islice(placed, RECORDS_A_PART)):
         yield _build(source, part)
 
