@@ -13,7 +13,7 @@ from innersay.instruments.probes.validation import Validated, cross_validate
 from innersay.stats.estimates import UNIT, Estimate
 from innersay.stats.verdicts import decide
 from innersay.studies.concept.claims import DECODABLE
-from innersay.studies.concept.collect import format_of
+from innersay.studies.concept.collect import format_of, scanning
 from innersay.studies.concept.options import ProbeOptions
 from innersay.study.results import Analysis, Observations
 from innersay.study.settings import Settings
@@ -45,7 +45,7 @@ def analyze(observations: Observations, settings: Settings) -> Analysis:
 
     probes = {"logistic": chosen_probe(logistic, pooled), "mass_mean": chosen_probe(mass_mean, pooled)}
     notes = [
-        _note_on_texts(table, settings),
+        _note_on_texts(table, scanning(observations, settings).label, settings),
         *_notes_on_reading(table, estimates, settings.own(ProbeOptions), probes["logistic"].site),
         f"The logistic probe is at layer {probes['logistic'].layer}.",
     ]
@@ -86,11 +86,10 @@ def _transfer(fit: Validated, table: pl.DataFrame) -> dict[str, Estimate]:
     return estimates
 
 
-def _note_on_texts(table: pl.DataFrame, settings: Settings) -> str:
-    label = settings.own(ProbeOptions).positive or "true"
+def _note_on_texts(table: pl.DataFrame, label: str, settings: Settings) -> str:
     training = table.filter(test=False)
     note = (
-        f"The probe detects the label {label}, which {training['label'].sum()} of the {len(training)} "
+        f"The probe detects {label}, which {training['label'].sum()} of the {len(training)} "
         f"texts of {', '.join(settings.data)} have, in {training['group'].n_unique()} groups."
     )
     tested = len(table) - len(training)
