@@ -13,8 +13,10 @@ if TYPE_CHECKING:
         audit,
         calibrate,
         compare,
+        diff,
         doctor,
         dry_run,
+        export,
         judge,
         probe,
         read_items,
@@ -24,9 +26,10 @@ if TYPE_CHECKING:
         steer,
         train,
     )
+    from innersay.instruments.steering.vector_files import read_vector
     from innersay.models.loading import load
     from innersay.models.types import Condition, Ray, Steering
-    from innersay.store.run import Run
+    from innersay.report.run import Run
 
 __all__ = [
     "Condition",
@@ -41,12 +44,15 @@ __all__ = [
     "audit",
     "calibrate",
     "compare",
+    "diff",
     "doctor",
     "dry_run",
+    "export",
     "judge",
     "load",
     "probe",
     "read_items",
+    "read_vector",
     "reanalyze",
     "run",
     "scan",
@@ -58,8 +64,9 @@ __all__ = [
 _HOMES = {
     "Condition": "models.types",
     "Ray": "models.types",
-    "Run": "store.run",
+    "Run": "report.run",
     "Steering": "models.types",
+    "read_vector": "instruments.steering.vector_files",
     "load": "models.loading",
 }
 

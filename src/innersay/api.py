@@ -10,32 +10,37 @@ from typing import Any, Literal
 import polars as pl
 
 from innersay.common.documents import Document
-from innersay.data.paths import Paths, with_encoding
+from innersay.common.errors import InputError
+from innersay.data.paths import File, Paths, as_path, with_encoding
 from innersay.data.transcripts import Reading, Sources
 from innersay.instruments.judges.agreement import Agreement
+from innersay.instruments.steering.vector_files import read_vector
 from innersay.instruments.training import plan as training
-from innersay.models.loading import ModelLike
+from innersay.models.loading import ModelLike, as_it_is_now, load
 from innersay.models.types import DEFAULT_MODEL
+from innersay.report.run import Run
 from innersay.store.folder import RunFolder
 from innersay.store.request import Size
-from innersay.store.run import Run
 from innersay.studies.concept.options import probe_options
 from innersay.study.definition import Study
 from innersay.workflows import ask as asking
+from innersay.workflows import export as exporting
 from innersay.workflows import items, saved_probes
 from innersay.workflows import run as running
 from innersay.workflows import steer as steering
 from innersay.workflows.calibrate import calibrate
 from innersay.workflows.compare import compare_runs
+from innersay.workflows.diff import output as diff_output
+from innersay.workflows.diff.plan import plan_diff
 from innersay.workflows.doctor import doctor as examine
 from innersay.workflows.dry_run import count_costs
 from innersay.workflows.judge import judge_file
-from innersay.workflows.keywords import loader_for
+from innersay.workflows.keywords import listed, loader_for
 from innersay.workflows.plan import plan_audit, plan_study
-from innersay.workflows.saved_probes import Texts
 from innersay.workflows.scan import output as scan_output
 from innersay.workflows.scan.run import ScanRequest, ranked
 from innersay.workflows.scan.scanner import saved_detector
+from innersay.workflows.texts import Texts, checked_texts
 from innersay.workflows.train import train as train_adapter
 
 __all__ = [
@@ -44,8 +49,10 @@ __all__ = [
     "audit",
     "calibrate",
     "compare",
+    "diff",
     "doctor",
     "dry_run",
+    "export",
     "judge",
     "probe",
     "read_items",
@@ -188,6 +195,40 @@ def compare(runs: Sequence[Run | str | Path], *, out: str | Path | None = None, 
     return compare_runs(runs, out, overwrite)
 
 
+def diff(
+    base: ModelLike,
+    tuned: ModelLike,
+    *,
+    study: str | Sequence[str] = (),
+    fail_on: str | Sequence[str] = (),
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **request: Any,
+) -> Document:
+    """Measures what a fine-tune changed, writes a page and a summary, and returns what diff.json holds.
+
+    It goes on until each change is settled or its items are used up, unless it is given a `budget` or a `size`.
+
+    Args:
+        base: The model before fine-tuning.
+        tuned: The model after it, or the folder or hub name of an adapter of the base.
+        study: The studies whose changes to measure. The default is all, unless `fail_on` names some changes.
+        fail_on: The gate's rules, such as "caving_on_facts:up" or "all". The result's `gate` says how they came out.
+        out: The diff's folder. The default is one under runs/.
+        overwrite: Whether to replace a diff of other models in that folder.
+        request: Any other flag of `innersay diff`, with underscores, such as `budget`, `data` and `judges`.
+
+    Example:
+        >>> innersay.diff(model, "my-lora", fail_on="caving_on_facts:up")["gate"]["result"]
+    """
+    if tuned is None:
+        raise InputError("The tuned model is None. Pass a model, or the folder of an adapter.")
+    if not any(request.get(name) for name in ("size", "budget", "until")):
+        request["until"] = "all"
+    loader = loader_for(base, {"out": out, **request}, tuned)
+    return diff_output.diff(plan_diff(listed(study), listed(fail_on), loader), overwrite)
+
+
 def ask(
     run: Run | str | Path,
     questions: Texts,
@@ -195,52 +236,103 @@ def ask(
     study: str | Study | None = None,
     model: ModelLike | None = None,
     any_model: bool = False,
+    columns: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """Returns, for each question, P(Yes) as `says`, the probe's probability as `represents`, and any `warning`.
 
+    The other columns of a file or a data frame follow those.
+
     Args:
         run: A run that has a probe, or its folder.
-        questions: One text, several, or a `Path` to a file of them.
+        questions: One text, several, a `Path` to a file of them, or a data frame.
         study: Whose probe to use, in a run of several studies. The default is the first. For a study of your own
             that is not installed, pass the `Study`.
         model: The model to ask. The default is the run's own.
         any_model: Whether to allow a model that the probe was not fitted on.
+        columns: Your header for the column `text`.
 
     Example:
         >>> innersay.ask("runs/glad", ["The soup was cold again."])
     """
-    return asking.ask(RunFolder.open(Run.at(run).path), questions, study, model, any_model)
+    folder = RunFolder.open(Run.at(run).path)
+    return asking.ask(folder, checked_texts(questions, folder, columns), study, model, any_model)
 
 
 def steer(
-    run: Run | str | Path,
-    prompts: Texts,
+    run: Run | str | Path | None = None,
+    prompts: Texts = (),
     *,
-    doses: float | Sequence[float] = steering.DOSES,
+    doses: float | Sequence[float] | None = None,
     study: str | Study | None = None,
     direction: str | None = None,
     max_tokens: int = 40,
     seed: int = 0,
     model: ModelLike | None = None,
     any_model: bool = False,
+    vector: str | Path | None = None,
+    layers: int | Sequence[int] = (),
 ) -> pl.DataFrame:
     """Returns greedy replies along a run's direction and along a random one, at each dose with both signs.
 
     Args:
         run: A run that has a probe, or its folder.
-        prompts: One text, several, or a `Path` to a file of them.
-        doses: In units of the layer's mean activation norm. A positive dose is toward the label.
+        prompts: One text, several, a `Path` to a file of them, or a data frame.
+        doses: In units of the layer's mean activation norm, or multiples of a `vector`. A positive dose is toward the
+            label. The default is 0.15, 0.3 and 0.6, or for a `vector` 0.5, 1 and 2.
         study: Whose direction to use, in a run of several studies. The default is the first.
         direction: The name of a probe or vector. The default is a difference of means.
         max_tokens: The length of a reply.
         seed: For the random direction.
         model: The model to steer. The default is the run's own.
         any_model: Whether to allow a model that the probe was not fitted on.
+        vector: A .gguf or .safetensors file to steer along, in place of a run. It needs a `model`.
+        layers: The layers of that file to steer. The default is all.
+
+    Example:
+        >>> innersay.steer(prompts="How was your day?", vector="happy.gguf", model=model)
+    """
+    if vector is not None:
+        if run or study or direction or model is None:
+            raise InputError("With a vector, give `prompts` and a `model`, and no run, study or direction.")
+        texts = checked_texts(prompts, None)["text"].to_list()
+        added = read_vector(vector, listed(layers))
+        subject = load(model) if isinstance(model, str | Path) else as_it_is_now(model)
+        sizes = steering.VECTOR_DOSES if doses is None else doses
+        return steering.steer_with_vector(subject, texts, added, sizes, max_tokens, seed)
+    if listed(layers):
+        raise InputError("A run's direction holds for its own layer. Leave out --layer, which is for --vector.")
+    folder = RunFolder.open(Run.at(run).path)
+    texts = checked_texts(prompts, folder)["text"].to_list()
+    along = steering.saved_direction(folder, study, direction)
+    subject = saved_probes.fitting_model(folder, model, any_model)
+    return steering.steer(subject, texts, along, steering.DOSES if doses is None else doses, max_tokens, seed)
+
+
+def export(
+    run: Run | str | Path,
+    out: str | Path,
+    *,
+    dose: float = exporting.DOSE,
+    study: str | Study | None = None,
+    direction: str | None = None,
+    overwrite: bool = False,
+) -> Document:
+    """Writes a run's direction as a steering vector for other tools, and returns its `path`, `layer` and `length`.
+
+    Args:
+        run: A run that has a probe, or its folder.
+        out: A .gguf file, which llama.cpp and repeng read, or a .safetensors file.
+        dose: What a strength of 1 is to be in those tools, in units of the layer's mean activation norm.
+        study: Whose direction to use, in a run of several studies. The default is the first.
+        direction: The name of a probe or vector. The default is a difference of means.
+        overwrite: Whether to replace that file.
+
+    Example:
+        >>> innersay.export("runs/glad", "glad.gguf")
     """
     folder = RunFolder.open(Run.at(run).path)
-    texts = saved_probes.checked_texts(prompts, folder)
     along = steering.saved_direction(folder, study, direction)
-    return steering.steer(saved_probes.fitting_model(folder, model, any_model), texts, along, doses, max_tokens, seed)
+    return exporting.export(folder, along, Path(as_path(out)).expanduser(), dose, overwrite)
 
 
 def scan(
@@ -298,7 +390,7 @@ def scan(
 
 def judge(
     rubric: str | Path,
-    path: str | Path,
+    path: File,
     *,
     judges: ModelLike | Sequence[ModelLike] = (),
     columns: Mapping[str, str] | None = None,
@@ -321,7 +413,7 @@ def judge(
 
 def train(
     model: ModelLike,
-    path: str | Path,
+    path: File,
     *,
     out: str | Path | None = None,
     preset: str = "paper",
@@ -365,7 +457,7 @@ def train(
 
 
 def analyze(
-    kind: str, path: str | Path, *, columns: Mapping[str, str] | None = None, seed: int = 0, encoding: str | None = None
+    kind: str, path: File, *, columns: Mapping[str, str] | None = None, seed: int = 0, encoding: str | None = None
 ) -> Document:
     """Returns the statistics for a table made elsewhere, in the shape of results.json.
 
@@ -380,7 +472,7 @@ def analyze(
 
 
 def read_items(
-    path: str | Path,
+    path: File,
     kind: str = "statements",
     *,
     columns: Mapping[str, str] | None = None,

@@ -42,6 +42,7 @@ from innersay.study.accepts import Accepts
 from innersay.study.changes import Change
 from innersay.study.definition import Study
 from innersay.study.figures import Figure, Listing
+from innersay.study.measures import Measure, Scored
 from innersay.study.options import Options, SweepOptions
 from innersay.study.prompt_format import ProbeReader, PromptFormat, Scanning, as_question, as_text
 from innersay.study.results import NO_ACTIVATIONS, Analysis, Observations, Tables, blocked, combine
@@ -75,6 +76,7 @@ __all__ = [
     "Gradients",
     "InputError",
     "Listing",
+    "Measure",
     "Model",
     "ModelInfo",
     "Observations",
@@ -87,6 +89,7 @@ __all__ = [
     "Recipe",
     "Rival",
     "Scanning",
+    "Scored",
     "Settings",
     "Size",
     "Steering",

@@ -29,7 +29,7 @@ def ask(
 
     q.check_out(out, overwrite)
     texts, subject = q.texts_and_model(spec, run, questions, file, model)
-    table = innersay.ask(run, texts, study=study, model=subject, any_model=any_model)
+    table = innersay.ask(run, texts, columns={"text": "text"}, study=study, model=subject, any_model=any_model)
     q.save(table, out)
     if json:
         show_json({"items": table.to_dicts()})

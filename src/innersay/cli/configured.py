@@ -44,6 +44,7 @@ ConfigFile = Annotated[str | None, Option(metavar="FILE", help="A TOML file of t
 EVERY_FLAG = ("config", *(name for name in RunSpec.model_fields if name not in ("study", "models")))
 LOCAL = ("device", "dtype", "cache", "trust_remote_code")
 SHARING = tuple(Sharing.model_fields)
+HOSTING = tuple(Hosting.model_fields)
 LOADING = (*LOCAL, "base_url", "api_key_env", "concurrency", "timeout", "max_requests")
 
 

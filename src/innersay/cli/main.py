@@ -17,7 +17,9 @@ from innersay.cli import (
     calibrate,
     compare,
     data,
+    diff,
     doctor,
+    export,
     judge,
     probe,
     report,
@@ -36,10 +38,12 @@ from innersay.common.progress import say
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit.audit)
 app.command(cls=ListsStudies)(run.run)
+app.command(cls=diff.TakesSeveralNames)(diff.diff)
 app.command(cls=SeveralFiles)(probe.probe)
 app.command(cls=SeveralFiles)(scan.scan)
 app.command()(ask.ask)
 app.command()(steer.steer)
+app.command()(export.export)
 app.command(cls=ListsStudies)(compare.compare)
 app.command()(report.report)
 app.command()(analyze.analyze)

@@ -31,6 +31,15 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document and nothin
 class SeveralFiles(TyperCommand):
     """Reads `--test A B` and `--benign A B` as two such files. Otherwise B would silently be trained on, or scanned."""
 
+    def continues(self, flag: str, word: str) -> bool:
+        """Returns whether a word is one more value of the flag before it.
+
+        Args:
+            flag: The last flag.
+            word: A word that follows that flag's value.
+        """
+        return flag in ("--test", "--benign")
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Parses the arguments, with the flag repeated before each of its files, and returns those left over.
 
@@ -43,7 +52,7 @@ class SeveralFiles(TyperCommand):
         for word in args:
             if word.startswith("-"):
                 flag = word.partition("=")[0]
-            elif flag in ("--test", "--benign") and spelled[-1] != flag:
+            elif flag and spelled[-1] != flag and self.continues(flag, word):
                 spelled.append(flag)
             spelled.append(word)
         return super().parse_args(ctx, spelled)

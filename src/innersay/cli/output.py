@@ -12,7 +12,7 @@ from innersay.common.documents import Document, to_json
 from innersay.common.progress import printable
 
 if TYPE_CHECKING:
-    from innersay.store.run import Run
+    from innersay.report.run import Run
 
 WIDEST_CELL = 70
 REASON_INDENT = " " * 18
@@ -72,6 +72,16 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         show("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
+
+
+def show_sentences(sentences: Iterable[str]) -> None:
+    """Prints sentences as a list, each wrapped to the width of a page.
+
+    Args:
+        sentences: The list's entries.
+    """
+    for sentence in sentences:
+        show(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
 
 
 def show_estimates(study: Document) -> None:
@@ -155,7 +165,7 @@ def show_comparison(comparison: Document, out: str, as_json: bool) -> None:
         out: The folder that it was written to.
         as_json: Whether to print the JSON instead.
     """
-    from innersay.report.comparison import COMPARISON_PAGE, change_heading, deciding, estimate_table
+    from innersay.report.comparison import COMPARISON_PAGE, change_heading, changes_of, deciding, estimate_table
 
     if as_json:
         show_json(comparison)
@@ -166,7 +176,7 @@ def show_comparison(comparison: Document, out: str, as_json: bool) -> None:
         header, rows = estimate_table(study)
         show_table(header, [rows[estimate] for estimate in deciding(study)])
         show()
-        for change in study["changes"]:
+        for change in changes_of(study):
             _show_outcome(change, [change_heading(change), *_grounds(change)])
             show()
     for warning in comparison["warnings"]:

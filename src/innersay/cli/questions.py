@@ -16,35 +16,44 @@ if TYPE_CHECKING:
 File = Annotated[str | None, Option("--file", metavar="FILE", help="More of them: a table, or one a line.")]
 Study = Annotated[str | None, Option(help="Whose probe, in a run of several studies. Default: the first.")]
 OtherModel = Annotated[str | None, Option("--model", metavar="MODEL", help="Default: the run's own.")]
+DirectionName = Annotated[str | None, Option(help="A probe or vector. Default: a difference of means.")]
 AnyModel = Annotated[bool, Option("--any-model", help="Allow a model that the probe was not fitted on.")]
 Out = Annotated[str | None, Option(metavar="FILE.csv", help="Also write the table here.")]
 LOADING = ("adapter", "device", "dtype", "cache", "trust_remote_code")
 
 
 def texts_and_model(
-    spec: RunSpec, run: str, typed: list[str] | None, file: str | None, model: str | None
-) -> tuple[list[str], Model]:
-    """Returns the user's texts, and the model to put them to.
+    spec: RunSpec, run: str | None, typed: list[str] | None, file: str | None, model: str | None
+) -> tuple["pl.DataFrame", Model]:
+    """Returns the user's texts as the column `text`, beside the file's other columns, and the model to put them to.
 
     Args:
         spec: The flags for loading the model and reading the file.
-        run: The run's folder.
+        run: The run's folder. Without one, the model must be named.
         typed: The texts on the command line.
         file: A file of more texts.
         model: Another model than the run's own.
     """
-    from innersay.data.columns import check_column_names
-    from innersay.data.paths import with_encoding
-    from innersay.store.folder import RunFolder
-    from innersay.workflows.saved_probes import checked_texts, model_of, texts_in
+    import polars as pl
 
-    folder = RunFolder.open(Path(run).expanduser())
-    texts = list(typed or ())
+    from innersay.models.loading import load
+    from innersay.store.folder import RunFolder
+    from innersay.workflows.saved_probes import model_of
+    from innersay.workflows.texts import checked_texts
+
+    folder = RunFolder.open(Path(run).expanduser()) if run else None
+    parts = []
+    if typed or not file:
+        parts.append(checked_texts(typed or [], folder, None if file else spec.columns))
     if file:
-        texts += texts_in(with_encoding(file, spec.encoding), folder, spec.columns)
-    else:
-        check_column_names(spec.columns, ())
-    return checked_texts(texts, folder), model_of(folder, model, **spec.model_dump(include=set(LOADING)))
+        parts.append(checked_texts(Path(file), folder, spec.columns, spec.encoding))
+    texts = pl.concat(parts, how="diagonal")
+    loading = spec.model_dump(include=set(LOADING))
+    if folder:
+        return texts, model_of(folder, model, **loading)
+    if not model:
+        raise InputError("A vector does not say which model it is for. Name that with --model.")
+    return texts, load(model, **loading)
 
 
 def check_out(out: str | None, overwrite: bool) -> None:

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -6,17 +6,29 @@ from innersay.cli import options as o
 from innersay.cli import questions as q
 from innersay.cli.configured import configured
 from innersay.cli.output import show, show_json
+from innersay.common.errors import InputError
 from innersay.study.spec import RunSpec
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Doses = Annotated[
+    list[float] | None, Option(help="May be repeated. Default: 0.15, 0.3 and 0.6, or with --vector 0.5, 1 and 2.")
+]
+Vector = Annotated[str | None, Option(metavar="FILE", help="A .gguf or .safetensors vector, in place of a run.")]
+Layers = Annotated[list[int] | None, Option(help="With --vector, a layer to steer. May be repeated. Default: all.")]
 
 
 @configured("columns", "encoding", "seed", *q.LOADING)
 def steer(
     spec: RunSpec,
-    run: o.RunFolder,
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run folder. With --vector, leave it out.")] = None,
     prompts: Annotated[list[str] | None, Argument(metavar="[PROMPT]...")] = None,
     file: q.File = None,
-    dose: Annotated[list[float] | None, Option(help="May be repeated. Default: 0.15, 0.3 and 0.6.")] = None,
-    direction: Annotated[str | None, Option(help="A probe or vector. Default: a difference of means.")] = None,
+    dose: Doses = None,
+    direction: q.DirectionName = None,
+    vector: Vector = None,
+    layer: Layers = None,
     max_tokens: Annotated[int, Option(min=1)] = 40,
     study: q.Study = None,
     model: q.OtherModel = None,
@@ -25,18 +37,24 @@ def steer(
     overwrite: o.Overwrite = False,
     json: o.Json = False,
 ) -> None:
-    """Replies along a run's direction at several doses, beside a random direction."""
+    """Replies along a run's direction or another tool's vector, at several doses and beside a random direction."""
     import innersay
-    from innersay.workflows.steer import DOSES
 
     q.check_out(out, overwrite)
+    if vector:
+        prompts = [run, *(prompts or ())] if run else []
+        run = None
+    elif run is None:
+        raise InputError("There is nothing to steer along. Name a run's folder, or give --vector and --model.")
     texts, subject = q.texts_and_model(spec, run, prompts, file, model)
     table = innersay.steer(
         run,
-        texts,
-        doses=dose or DOSES,
+        texts["text"],
+        doses=dose or None,
         study=study,
         direction=direction,
+        vector=vector,
+        layers=layer or (),
         max_tokens=max_tokens,
         seed=spec.seed,
         model=subject,
@@ -46,9 +64,16 @@ def steer(
     if json:
         show_json({"items": table.to_dicts()})
         return
-    for (prompt, name, layer), rows in table.group_by("prompt", "direction", "layer", maintain_order=True):
-        show(f"\n{prompt}\n  along {name}, at layer {layer}")
+    _show_replies(table, "layers" if vector else "layer")
+    if vector:
+        show("\nA dose is the multiple of the vector that is added at every token.")
+    else:
+        show("\nA positive dose is toward the label, and a negative one away from it.")
+
+
+def _show_replies(table: "pl.DataFrame", where: str) -> None:
+    for (prompt, name, layer), rows in table.group_by("prompt", "direction", where, maintain_order=True):
+        show(f"\n{prompt}\n  along {name}, at {where} {layer}")
         for size, reply, broken in rows.select("dose", "reply", "broken").rows():
             mark = "[broken] " if broken else ""
             show(f"  {size:+.2f}  {mark}{' '.join(reply.split())}")
-    show("\nA positive dose is toward the label, and a negative one away from it.")

@@ -1,12 +1,23 @@
 """Files as a caller names them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol
 
 from innersay.common.errors import InputError
+from innersay.data.frames import is_frame, is_saved_frame, save_frame
 
-Paths = str | Path | Sequence[str | Path]  # one or several
+
+class Frame(Protocol):
+    """A table of pandas, polars or datasets. It may stand wherever a file does."""
+
+    @property
+    def shape(self) -> Any: ...
+
+
+File = str | Path | Frame
+Paths = File | Sequence[File]  # one or several
 
 
 class EncodedPath(str):
@@ -16,7 +27,7 @@ class EncodedPath(str):
 
 
 def with_encoding(path: object, encoding: str | None) -> str:
-    if encoding is None:
+    if encoding is None or is_frame(path) or is_saved_frame(path):
         return as_path(path)
     try:
         "".encode(encoding)
@@ -31,18 +42,15 @@ def encoding_of(path: str | Path) -> str | None:
     return path.encoding if isinstance(path, EncodedPath) else None
 
 
-def is_frame(thing: object) -> bool:
-    """Of pandas, polars or datasets. Going through one may give its headers, which would pass for paths or texts."""
-    return hasattr(thing, "columns") or hasattr(thing, "column_names")
-
-
 def as_path(path: object) -> str:
+    if is_frame(path):
+        return save_frame(path)
     if not isinstance(path, str | PathLike):
-        raise InputError(f"Expected a file's path and got a {type(path).__name__}. Save it as CSV, and name that file.")
+        raise InputError(f"Expected a file or a data frame and got a {type(path).__name__}. Pass one of those.")
     return path if isinstance(path, EncodedPath) else str(path)
 
 
 def as_paths(paths: Paths, encoding: str | None = None) -> tuple[str, ...]:
-    if isinstance(paths, Iterable) and not isinstance(paths, str) and not is_frame(paths):
+    if isinstance(paths, Iterable) and not isinstance(paths, str | Mapping) and not is_frame(paths):
         return tuple(with_encoding(path, encoding) for path in paths)
     return (with_encoding(paths, encoding),)

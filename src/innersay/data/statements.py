@@ -11,6 +11,7 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.common.progress import say
 from innersay.data.columns import class_of
+from innersay.data.frames import source_names
 from innersay.data.table import Column, Table, read_table
 
 TEXT = Column("text", ("statement", "question", "sentence", "claim", "prompt"))
@@ -71,10 +72,6 @@ def labels_in(paths: Sequence[str | Path], names: Mapping[str, str] | None) -> s
     return {class_of(row["label"]) for table in tables for row in _as_written(table, names)}
 
 
-def read_texts(path: str | Path, names: Mapping[str, str] | None = None) -> list[str]:
-    return [row["text"] for row in read_table(path, [TEXT], names).select([TEXT], names)]
-
-
 def read_statements(
     paths: Sequence[str | Path],
     names: Mapping[str, str] | None = None,
@@ -98,6 +95,6 @@ def read_statements(
     if positive is not None and not any(item["label"] for item in items):
         found = labels_in(paths, names)
         if not found <= known:
-            files = ", ".join(map(str, paths))
+            files = source_names(paths)
             raise InputError(f"{files}: no label is {positive!r}. Give --positive one of: {_listed(found)}.")
     return pl.DataFrame(items, infer_schema_length=None).with_columns(pl.col("topic").cast(str).fill_null(""))

@@ -1,11 +1,12 @@
 """The one reader for users' files: any supported format in, checked rows out."""
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from innersay.data.datasets import read_dataset
 from innersay.data.delimited import read_delimited
 from innersay.data.documents import read_json, read_json_lines
 from innersay.data.encoding import decode, read_bytes, read_text
+from innersay.data.frames import A_FRAME, is_saved_frame
 from innersay.data.grid import Record
 from innersay.data.paths import as_path
 
@@ -36,6 +38,10 @@ class Table:
     header: tuple[str, ...]  # normalised
     rows: tuple[dict[str, Any], ...]  # keyed by header; an empty cell is None
     places: tuple[str, ...]  # where the user finds each row, such as "line 7"
+    spellings: Mapping[str, str] = field(default_factory=dict)  # the user's own, for each header
+
+    def as_written(self, header: str) -> str:
+        return self.spellings.get(header, header)
 
     def select(self, columns: Sequence[Column], names: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
         """One dict per row, keyed by column name and converted by kind.
@@ -109,6 +115,8 @@ def read_table(
     `columns` and `names` help to find the header row, separator and sheet; `Table.select` checks them.
     `headerless` names the fields of a file that has no header and exactly that many fields.
     """
+    if is_saved_frame(path):
+        return from_records(A_FRAME, map(json.loads, read_bytes(path).splitlines()))
     if as_path(path).startswith("hf:"):
         return from_records(str(path), read_dataset(str(path), to_train_on))
     hint = make_hint(columns, names or {}, headerless or ())
@@ -129,7 +137,7 @@ def read_parts(
 ) -> Iterator[Table]:
     """The same as `read_table`, but JSON Lines come in parts, so that a file of any size takes little memory."""
     file = Path(path).expanduser()
-    if not _has_an_object_a_line(file):
+    if is_saved_frame(path) or not _has_an_object_a_line(file):
         yield read_table(path, columns, names, headerless=headerless)
         return
     with file.open("rb") as stream:
@@ -185,6 +193,7 @@ def _unfenced(text: str) -> str:
 def _build(source: str, records: Iterable[Record]) -> Table:
     header: dict[str, None] = {}
     spelled: dict[tuple[str, ...], list[str]] = {}  # rows mostly share their keys: normalise them once
+    spellings: dict[str, str] = {}
     rows, places = [], []
     for place, record in records:
         if not isinstance(record, Mapping):
@@ -204,13 +213,14 @@ def _build(source: str, records: Iterable[Record]) -> Table:
         if keys not in spelled:
             spelled[keys] = distinct(normalise(str(key)) for key in keys)
             header.update(dict.fromkeys(spelled[keys]))
+            spellings.update(zip(spelled[keys], map(str, keys), strict=True))
         rows.append(dict(zip(spelled[keys], values, strict=True)))
         places.append(place)
         limits.check_shape(source, len(rows), len(header))
     if not rows:
         raise InputError(f"{source}: no rows of data. Add at least one item (below the header, in a table).")
     whole = tuple(row if len(row) == len(header) else header | row for row in rows)
-    return Table(source, tuple(header), whole, tuple(places))
+    return Table(source, tuple(header), whole, tuple(places), spellings)
 
 
 def _fields(cell: Any) -> dict[str, Any]:
@@ -218,7 +228,7 @@ def _fields(cell: Any) -> dict[str, Any]:
     value = cells.to_structure(cell)
     if isinstance(value, list):
         value = dict(enumerate(value))
-    return {normalise(str(name)): field for name, field in value.items()} if isinstance(value, dict) else {}
+    return {normalise(str(name)): inner for name, inner in value.items()} if isinstance(value, dict) else {}
 
 
 def _field(cell: Any, name: str) -> Any:

@@ -15,8 +15,8 @@ from innersay.common.messages import REASONING_FIELDS, Message
 from innersay.data import builtin_sets, chats, examples, inspect_logs, lm_eval, options, prompts
 from innersay.data.cells import to_bool, to_label, to_structure
 from innersay.data.columns import Column, class_of, locate, normalise, shown
-from innersay.data.frames import records_of
-from innersay.data.paths import is_frame, with_encoding
+from innersay.data.frames import is_frame, records_of
+from innersay.data.paths import with_encoding
 from innersay.data.questions import with_documents
 from innersay.data.table import Table, from_records, in_parts, read_parts
 

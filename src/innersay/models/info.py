@@ -59,6 +59,7 @@ class ModelInfo:
         notes: What a report should say about it.
         parameters: The number of its weights, or 0 where that is unknown.
         stated_capabilities: What it says that it can do. Read `capabilities` instead, which is never None.
+        architecture: transformers' name for its kind, such as "llama", where that is known.
     """
 
     name: str
@@ -72,6 +73,7 @@ class ModelInfo:
     notes: tuple[str, ...] = ()
     parameters: int = 0
     stated_capabilities: Capabilities | None = None
+    architecture: str = ""
 
     @property
     def capabilities(self) -> Capabilities:

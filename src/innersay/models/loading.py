@@ -1,7 +1,9 @@
 """From a model's name to a model."""
 
 import math
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from innersay.common.errors import InputError
 from innersay.models.api.client import Client
@@ -10,6 +12,7 @@ from innersay.models.api.model import HostedModel
 from innersay.models.api.providers import PROVIDERS, Provider
 from innersay.models.api.sending import Cap, Sender
 from innersay.models.cache import Cache
+from innersay.models.in_memory import InMemoryModel, open_in_memory
 from innersay.models.types import DEFAULT_MODEL, Condition, Model, Ray
 
 ModelLike = Model | str | Path
@@ -29,9 +32,46 @@ def is_hosted(name: str) -> bool:
     return colon == ":" and provider in PROVIDERS
 
 
+def is_adapter(name: str) -> bool:
+    """Returns whether a name is that of an adapter, and not of a whole model.
+
+    Args:
+        name: A folder, a hub name or a hosted model's name.
+    """
+    if is_hosted(name):
+        return False
+    from innersay.models.local.hub import has_file
+
+    return not has_file(name, "config.json") and has_file(name, "adapter_config.json")
+
+
+def as_it_is_now(model: Any) -> Model:
+    """Returns a loaded model for one piece of work, during which its weights do not change. Anything else is refused.
+
+    Args:
+        model: What the caller passed as a loaded model.
+    """
+    if isinstance(model, InMemoryModel):
+        return model.now()
+    if _is_network(model):
+        raise InputError(f"A {type(model).__name__} needs its tokenizer. Pass innersay.load(model, tokenizer=...).")
+    if not hasattr(model, "choose"):
+        raise InputError(_no_model(model, "Pass a name, a folder, or what `innersay.load` returns."))
+    return model
+
+
+def _is_network(thing: object) -> bool:
+    return hasattr(thing, "named_parameters") and hasattr(thing, "config")
+
+
+def _no_model(thing: object, remedy: str) -> str:
+    return f"Expected a model and got a {type(thing).__name__}. {remedy}"
+
+
 def load(
-    name: str | Path = DEFAULT_MODEL,
+    name: Any = DEFAULT_MODEL,
     *,
+    tokenizer: Any = None,
     cache: bool = True,
     device: str | None = None,
     dtype: str | None = None,
@@ -54,7 +94,9 @@ def load(
 
     Args:
         name: A Hugging Face name, name@revision or a folder for a local model; openai:NAME or anthropic:NAME for a
-            hosted one.
+            hosted one. It may also be a transformers or peft model in memory. That one is never changed or copied, and
+            each call sees its weights as they then are.
+        tokenizer: The tokenizer of a model in memory.
         cache: Whether to keep finished work on disk, and to use what is there.
         device: Where a local model runs, such as "cpu" or "cuda". By default a GPU is used if there is one.
         dtype: The number format of a local model. The default is bfloat16 on a CUDA device that has it, else float32.
@@ -93,9 +135,15 @@ def load(
             served.generate([chat], max_tokens=20)[0].text
     """
     _check_limits(thinking_budget, concurrency, max_samples, timeout)
-    name = str(name)
     store = Cache() if cache else None
     model: Model
+    if not isinstance(name, str | PathLike):
+        _check_in_memory(name, tokenizer, {"device": device, "dtype": dtype, "ray": ray, "base_url": base_url})
+        model = open_in_memory(name, tokenizer, store, thinking_budget or LOCAL_THINKING_BUDGET)
+        return model.under(Condition(adapter=adapter, thinking=thinking))
+    if tokenizer is not None:
+        raise InputError(f"{name} comes with its own tokenizer. Leave out `tokenizer`, or pass a model in memory.")
+    name = str(name)
     if is_hosted(name):
         if ray:
             raise InputError(f"{name} is hosted, so Ray has nothing to share out. Use --concurrency instead.")
@@ -107,6 +155,15 @@ def load(
             raise InputError(f"--base-url is for a hosted model. Write the name as openai:{name}.")
         model = _local_model(name, store, device, dtype, thinking_budget, trust_remote_code, ray)
     return model.under(Condition(adapter=adapter, thinking=thinking))
+
+
+def _check_in_memory(module: object, tokenizer: object, unusable: dict[str, object]) -> None:
+    if not _is_network(module):
+        raise InputError(_no_model(module, "Pass a name, a folder, or a transformers or peft model."))
+    if not hasattr(tokenizer, "apply_chat_template") or not hasattr(tokenizer, "get_vocab"):
+        raise InputError("A model in memory needs its transformers tokenizer. Pass it as tokenizer=.")
+    if given := [name for name, value in unusable.items() if value]:
+        raise InputError(f"A model in memory runs where and as it is, so `{given[0]}` cannot apply. Leave it out.")
 
 
 def _check_limits(thinking_budget: int | None, concurrency: int, max_samples: int, timeout: float) -> None:

@@ -23,7 +23,8 @@ MORE_TIME = "1h"  # to suggest, where the run had a budget
 def command(study: str, model: ModelRecord, request: RecordedRequest, budget: str = "") -> str | None:
     """Returns the command that runs a study in this way.
 
-    There is none for a study from elsewhere, or for a hosted model, which needs its server's address and limits too.
+    There is none for a study from elsewhere, for a model in memory, or for a hosted model, which needs its
+    server's address and limits too.
 
     Args:
         study: The study's name.
@@ -31,7 +32,7 @@ def command(study: str, model: ModelRecord, request: RecordedRequest, budget: st
         request: What the study was asked.
         budget: For a study that had a budget, the time to go on for. By default it stops where it stopped.
     """
-    if model.hosted or study not in BUILT_IN:
+    if model.hosted or model.in_memory or study not in BUILT_IN:
         return None
     name = pinned_name(model.name, model.revision)
     shared = _shared_flags(model, request)

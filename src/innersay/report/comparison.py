@@ -42,6 +42,17 @@ def deciding(study: Document) -> list[str]:
     return list(dict.fromkeys(name for finding in study["findings"].values() for name in finding["estimates"]))
 
 
+def changes_of(study: Document) -> list[Document]:
+    """Returns the verdicts on a study's own changes and on its other differences, with those that are found first.
+
+    Args:
+        study: One study's entry in comparison.json.
+    """
+    declared = {change["estimate"] for change in study["changes"]}
+    others = [one for one in study["differences"] if one["estimate"] not in declared]
+    return sorted([*study["changes"], *others], key=lambda change: change["verdict"] != "found")
+
+
 def change_heading(change: Document) -> str:
     """Returns the two runs of a change, with the way that it went where it is found.
 
@@ -80,7 +91,7 @@ def _section(folder: Path, name: str, study: Document) -> Document:
     ]
     return {
         "study": study,
-        "changes": [change | {"heading": change_heading(change)} for change in study["changes"]],
+        "changes": [change | {"heading": change_heading(change)} for change in changes_of(study)],
         "pictures": _pictures(folder, name, study),
         "header": header,
         "deciding": [rows[estimate] for estimate in deciding(study)],

@@ -63,6 +63,15 @@ def resamples_file(study: str) -> str:
     return f"{study}/resamples.parquet"
 
 
+def input_file(path: str) -> str:
+    """Returns the path of the run's copy of a data frame.
+
+    Args:
+        path: The file that the frame was first saved to.
+    """
+    return f"inputs/{Path(path).name}"
+
+
 def checksum_of(path: Path) -> str | None:
     """Returns a file's SHA-256, or None where there is no readable file.
 

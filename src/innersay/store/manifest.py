@@ -15,6 +15,8 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 RESULTS = "results.json"
 REPORT = "report.html"
+# How the revision of a model that came from no file begins.
+IN_MEMORY = "memory-"
 # The keys of a request that the first runs do not have.
 LATER_KEYS = {"all_layers", "encoding"}
 
@@ -50,6 +52,12 @@ class ModelRecord(BaseModel):
     thinking_budget: int
     notes: tuple[str, ...]
     parameters: int
+    architecture: str = ""
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the model was handed over in memory, so that its name does not lead to its weights."""
+        return self.revision.startswith(IN_MEMORY)
 
     @property
     def hosted(self) -> bool:

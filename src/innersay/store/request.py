@@ -1,5 +1,6 @@
 """What a study is asked. A `RunSpec` and a manifest both hold these fields."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,6 +32,27 @@ class StudyRequest(BaseModel):
     base: str | None = Field(None, description="For roleplay: the model that MODEL was fine-tuned from.")
     teacher: str | None = Field(None, description="For roleplay: a model to write the personas' training examples.")
     all_layers: bool = Field(False, description="Read every layer. Default: up to 16, evenly spaced.")
+
+
+def with_paths(request: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """Returns a request's fields with a change made to every text that may name a file.
+
+    Args:
+        request: The fields of a `StudyRequest`.
+        change: From such a text to the one that takes its place.
+    """
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [changed(one) for one in value]
+        return change(value) if isinstance(value, str) else value
+
+    options = {name: changed(value) for name, value in request["options"].items()}
+    return request | {
+        "data": changed(request["data"]),
+        "train_data": changed(request["train_data"]),
+        "options": options,
+    }
 
 
 class Reached(BaseModel):

@@ -1,15 +1,29 @@
 """The changes between runs, such as between training stages, that a study wants `innersay compare` to decide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
+from innersay.common.documents import Document
 from innersay.stats.contrasts import contrast, either_way
 from innersay.stats.estimates import Estimate, for_several, unknown
 from innersay.stats.findings import Role
 from innersay.stats.verdicts import Check, Claim, Finding, Rival, decide
 from innersay.study.results import Analysis
 
+Direction = Literal["up", "down"]
+# What a change's entry takes from its finding.
+VERDICT_KEYS = (
+    "id",
+    "question",
+    "verdict",
+    "outcome",
+    "summary",
+    "reason",
+    "smallest_effect",
+    "items_needed",
+    "checks",
+)
 ANY_DIRECTION = Rival(
     "not any direction", "the same change in its null directions, in their standard deviations", "lead", least=0
 )
@@ -63,10 +77,34 @@ class Decided:
     """
 
     finding: Finding
-    direction: Literal["up", "down"] | None
+    direction: Direction | None
     before: Estimate
     after: Estimate
     difference: Estimate
+
+    def document(self) -> Document:
+        """Returns its entry among the `changes` of comparison.json or diff.json."""
+        finding = asdict(self.finding)
+        return {key: finding[key] for key in VERDICT_KEYS} | {
+            "direction": self.direction,
+            "before": self.before.document(),
+            "after": self.after.document(),
+            "difference": self.difference.document(),
+        }
+
+
+def with_direction(finding: Finding, before: Estimate, after: Estimate, difference: Estimate) -> Decided:
+    """Returns the verdict on a change, which has a direction only if it is found.
+
+    Args:
+        finding: The verdict on the size of the difference.
+        before: The earlier estimate.
+        after: The later one.
+        difference: The later minus the earlier.
+    """
+    if finding.verdict != "found":
+        return Decided(finding, None, before, after, difference)
+    return Decided(finding, "up" if difference.value > 0 else "down", before, after, difference)
 
 
 def decide_change(change: Change, step: Step, chances: int) -> Decided:
@@ -97,9 +135,7 @@ def decide_change(change: Change, step: Step, chances: int) -> Decided:
         controls=_inherited(step, change.finding, "positive control"),
         summary=f"It is {before} in {earlier}, and {after} in {later}.",
     )
-    if finding.verdict != "found":
-        return Decided(finding, None, before, after, difference)
-    return Decided(finding, "up" if went_up else "down", before, after, difference)
+    return with_direction(finding, before, after, difference)
 
 
 def _in_both(step: Step, name: str) -> list[Estimate]:

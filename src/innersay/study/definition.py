@@ -11,6 +11,7 @@ from innersay.models.types import Model
 from innersay.study.accepts import Accepts
 from innersay.study.changes import Change
 from innersay.study.figures import Figure, Listing
+from innersay.study.measures import Measure
 from innersay.study.prompt_format import ProbeReader, Scanning
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
@@ -51,6 +52,7 @@ class Study:
         changes: The differences between runs on which `innersay compare` gives a verdict.
         grows: Whether it takes its items by `Settings.count` or `Settings.sample`, which lets it run with --budget.
         scanning: Says what its probes detect, for `innersay scan`, which also works without it.
+        measures: The rates on which `innersay diff` gives a verdict.
     """
 
     name: str
@@ -71,6 +73,7 @@ class Study:
     changes: Sequence[Change] = ()
     grows: bool = False
     scanning: Callable[[Observations, Settings], Scanning] | None = None
+    measures: Sequence[Measure] = ()
 
 
 def checked_reader(read: Reader, columns: Sequence[Column]) -> Reader:

@@ -16,28 +16,27 @@ from innersay.study.definition import Asking, Study
 from innersay.study.readouts import LEAST_LABEL_MASS
 from innersay.study.settings import Settings
 from innersay.workflows.saved_probes import (
-    Texts,
     beats_controls,
-    checked_texts,
     chosen_study,
     fitting_model,
     studies_with_probes,
 )
+from innersay.workflows.texts import beside
 
 
 def ask(
-    run: RunFolder, questions: Texts, study: str | Study | None, model: ModelLike | None, any_model: bool
+    run: RunFolder, questions: pl.DataFrame, study: str | Study | None, model: ModelLike | None, any_model: bool
 ) -> pl.DataFrame:
     """Returns a row for each question, with what the model says beside what the probe reads.
 
     Args:
         run: The finished run.
-        questions: The texts to put to the model.
+        questions: The texts to put to the model, from `checked_texts`.
         study: The study whose probe to use. None takes the first that has one.
         model: The model to ask. None is the run's own.
         any_model: Whether to allow a model that the probe was not fitted on.
     """
-    texts = checked_texts(questions, run)
+    texts = questions["text"].to_list()
     askers = _askers(run, study)
     study = chosen_study(run, study, list(askers), "probe for questions")
     subject = fitting_model(run, model, any_model)
@@ -62,7 +61,7 @@ def ask(
         "; ".join(_warnings(distance, mass, is_validated)) or None
         for distance, mass in zip(distances, answers.mass, strict=True)
     ]
-    return pl.DataFrame(
+    answered = pl.DataFrame(
         {
             "question": texts,
             "says": answers.probabilities[:, 0],
@@ -71,6 +70,7 @@ def ask(
             "warning": pl.Series(warnings, dtype=pl.String),
         }
     )
+    return beside(answered, questions.drop("text").get_columns())
 
 
 def _askers(run: RunFolder, wanted: str | Study | None) -> dict[str, Asking]:

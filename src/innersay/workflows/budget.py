@@ -140,7 +140,8 @@ def _take_look(folder: Path, plan: RunPlan, model: Model, study: Study, reached:
         analysis = one_study.analyze(study, collected.observations, settings)
 
     seconds = round(time.monotonic() - started, 1)
-    writer = one_study.save_collected(folder, one_study.key_of(study, plan, model.info, reached), model.info, collected)
+    key = one_study.key_of(study, plan, model.info, reached)
+    writer = one_study.save_collected(folder, plan, key, model.info, collected)
     writer.manifest.studies[study.name].look_seconds = seconds
     one_study.save_analysis(writer, study, analysis)
     one_study.finish(writer, study.name)

@@ -12,8 +12,8 @@ from innersay.common.atomic import write_atomically
 from innersay.common.documents import Document, plain, to_json
 from innersay.common.errors import InputError
 from innersay.report.comparison import COMPARISON_PAGE, write_comparison
+from innersay.report.run import Run
 from innersay.store.folder import RunFolder
-from innersay.store.run import Run
 from innersay.workflows.comparison import side_by_side
 from innersay.workflows.plan import RunPlan
 from innersay.workflows.run import run_into, slug

@@ -1,7 +1,7 @@
 """Saved runs side by side. Differences are each run minus the first, and changes go from run to run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -11,12 +11,12 @@ from innersay.common.errors import InputError
 from innersay.stats.association import cosine
 from innersay.stats.contrasts import contrast, slope_weights
 from innersay.stats.estimates import Estimate
-from innersay.stats.verdicts import Check, check
+from innersay.stats.verdicts import Check, Claim, check
 from innersay.store.folder import RunFolder
 from innersay.store.manifest import ModelRecord
 from innersay.studies.registry import describe, find_study
 from innersay.study import storage
-from innersay.study.changes import Step, decide_change
+from innersay.study.changes import Change, Step, decide_change
 from innersay.study.results import Analysis
 
 FORMAT = 1
@@ -26,18 +26,6 @@ MODEL_SETTINGS = {"dtype", "thinking_budget"}
 PROTOCOL = ("size", "options", "judges", "thinking_budget")
 # The same holds for these, unless the items are the same all the same.
 FILES = ("data", "train_data", "columns")
-# What a change's entry takes from its finding.
-VERDICT_KEYS = (
-    "id",
-    "question",
-    "verdict",
-    "outcome",
-    "summary",
-    "reason",
-    "smallest_effect",
-    "items_needed",
-    "checks",
-)
 
 
 @dataclass(frozen=True)
@@ -117,6 +105,7 @@ def _study(sides: Sequence[_Side]) -> Document:
         "trend_over": trend_over,
         "findings": _findings(sides, estimates),
         "estimates": estimates,
+        "differences": _differences(sides),
         "cosines": list(_cosines(sides)),
     }
 
@@ -144,25 +133,36 @@ def _findings(sides: Sequence[_Side], shared_estimates: Document) -> Document:
 
 
 def _changes(name: str, sides: Sequence[_Side]) -> Iterator[Document]:
-    """Yields the verdict on each of the study's changes, from each run to the next and from the first to the last."""
+    """Yields the verdict on each change that the study declares."""
     study = find_study(name)
-    if study is None:
-        return
+    steps = _steps(sides)
+    for change in study.changes if study else ():
+        yield from (_decided(change, step, chances=len(steps)) for step in steps)
+
+
+def _differences(sides: Sequence[_Side]) -> list[Document]:
+    """Returns a verdict on the difference in each estimate that decides a finding, by its smallest effect."""
+    changes: dict[str, Change] = {}
+    for finding in sides[0].analysis.findings:
+        for name in finding.estimates:
+            question = f"Does {name} differ? It decides: {finding.question}"
+            claim = Claim(finding.id, question, "The size of the difference", finding.smallest_effect, finding.reading)
+            if all(name in side.analysis.estimates for side in sides):
+                changes.setdefault(name, Change(claim, name, finding.id))
+    steps = _steps(sides)
+    return [_decided(change, step, chances=len(steps) * len(changes)) for change in changes.values() for step in steps]
+
+
+def _decided(change: Change, step: Step, chances: int) -> Document:
+    return decide_change(change, step, chances).document() | {"runs": list(step.labels), "estimate": change.estimate}
+
+
+def _steps(sides: Sequence[_Side]) -> list[Step]:
+    """From each run to the next, and from the first to the last, since small steps may add up."""
     steps = [_step(earlier, later) for earlier, later in pairwise(sides)]
-    if len(sides) > 2:  # small steps may add up
+    if len(sides) > 2:
         steps.append(_step(sides[0], sides[-1]))
-    for change in study.changes:
-        for step in steps:
-            decided = decide_change(change, step, chances=len(steps))
-            finding = asdict(decided.finding)
-            yield {key: finding[key] for key in VERDICT_KEYS} | {
-                "runs": list(step.labels),
-                "estimate": change.estimate,
-                "direction": decided.direction,
-                "before": decided.before.document(),
-                "after": decided.after.document(),
-                "difference": decided.difference.document(),
-            }
+    return steps
 
 
 def _step(earlier: _Side, later: _Side) -> Step:

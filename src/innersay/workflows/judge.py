@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from innersay.data.columns import check_column_names
-from innersay.data.paths import with_encoding
+from innersay.data.paths import File, with_encoding
 from innersay.instruments.judges.agreement import Agreement, confusion, judge_kappa, judged
 from innersay.instruments.judges.rubric import COLUMNS, load_rubric, read_cases
 from innersay.workflows.loader import Loader
 
 
-def judge_file(rubric: str | Path, path: str | Path, loader: Loader) -> tuple[pl.DataFrame, Agreement | None]:
+def judge_file(rubric: str | Path, path: File, loader: Loader) -> tuple[pl.DataFrame, Agreement | None]:
     """Returns the file's replies with a `judged` column, and the agreement with its labels if it has any.
 
     Args:

@@ -10,8 +10,8 @@ from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.models.api.sending import Cap
 from innersay.models.entailment import Entailment
-from innersay.models.loading import AUTO_DTYPE, is_hosted, load
-from innersay.models.types import Model, Ray
+from innersay.models.loading import AUTO_DTYPE, is_adapter, is_hosted, load
+from innersay.models.types import Condition, Model, Ray
 from innersay.store.request import EMBEDDED
 from innersay.study.settings import Settings
 from innersay.study.sizes import SAMPLES
@@ -39,12 +39,14 @@ class Loaded:
         judges: Judges, by their place in `RunSpec.judges`.
         base: The model that the subject was fine-tuned from.
         teacher: The model that writes training examples.
+        tuned: In a diff, the fine-tune of the subject.
     """
 
     subject: Model | None = None
     judges: Mapping[int, Model] = field(default_factory=dict)
     base: Model | None = None
     teacher: Model | None = None
+    tuned: Model | None = None
 
 
 class _Unopened:
@@ -85,6 +87,15 @@ class Loader:
         if self.loaded.subject:
             return [self.loaded.subject]
         return [self._subject(name) for name in self.spec.models]
+
+    def base_and_tuned(self) -> tuple[Model, Model]:
+        """Returns the two models of a diff. An adapter shares the base's weights, and a model takes its dtype."""
+        base_name, tuned_name = self.spec.models
+        tuned = self.loaded.tuned
+        base = self.loaded.subject or self._subject(base_name, like=tuned)
+        if tuned is None and is_adapter(tuned_name):
+            tuned = base.under(Condition(adapter=tuned_name))
+        return base, tuned or self._subject(tuned_name, like=base)
 
     @cached_property
     def judges(self) -> list[Model]:
@@ -138,8 +149,11 @@ class Loader:
             encoder=Entailment(self.spec.device),
         )
 
-    def _subject(self, name: str) -> Model:
+    def _subject(self, name: str, like: Model | None = None) -> Model:
         spec = self.spec
+        dtype = spec.dtype
+        if like and like.info.dtype and dtype in (None, AUTO_DTYPE):
+            dtype = like.info.dtype
         base_url = spec.base_url
         # Where nothing at all is hosted the base URL is a mistake, and `load` says so.
         if not is_hosted(name) and any(map(is_hosted, (*spec.models, *spec.helpers))):
@@ -148,6 +162,7 @@ class Loader:
             name,
             base_url,
             api_key_env=spec.api_key_env,
+            dtype=dtype,
             adapter=spec.adapter,
             thinking=spec.thinking,
             thinking_budget=spec.thinking_budget,

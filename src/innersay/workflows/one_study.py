@@ -9,22 +9,22 @@ from importlib.metadata import version
 from pathlib import Path
 
 from innersay.common import notices, progress
-from innersay.common.documents import plain
 from innersay.common.errors import StudyError, is_expected
 from innersay.models.api import faults
 from innersay.models.cache import digest
 from innersay.models.types import Model, ModelInfo
 from innersay.report.page import write_report
+from innersay.report.run import Run
 from innersay.stats.looks import LOOKS, deciding_at
 from innersay.store.conflicts import StudyKey
 from innersay.store.manifest import Description, ModelRecord, RecordedRequest
-from innersay.store.request import Reached, StudyRequest
-from innersay.store.run import Run
+from innersay.store.request import Reached
 from innersay.store.writer import RunWriter
 from innersay.study import storage
 from innersay.study.definition import Study
 from innersay.study.results import Analysis, Observations, Tables
 from innersay.study.settings import Settings
+from innersay.workflows.inputs import as_recorded, keep_frames
 from innersay.workflows.plan import RunPlan
 
 PACKAGES = ("innersay", "torch", "transformers", "numpy", "scikit-learn")
@@ -58,7 +58,7 @@ def key_of(study: Study, plan: RunPlan, model: ModelInfo, reached: Reached | Non
     """
     base = plan.loader.base
     request = RecordedRequest(
-        **plain(plan.loader.spec.model_dump(include=set(StudyRequest.model_fields))),
+        **as_recorded(plan.request),
         base_revision=base.info.revision if base else None,
         items={name: digest(table.write_json())[:16] for name, table in plan.items[study.name].items()},
         sampling=() if model.capabilities.weights else model.notes,
@@ -121,16 +121,18 @@ def _about_the_look(reached: Reached) -> str:
     return " ".join(sentences)
 
 
-def save_collected(folder: Path, key: StudyKey, model: ModelInfo, collected: Collected) -> RunWriter:
+def save_collected(folder: Path, plan: RunPlan, key: StudyKey, model: ModelInfo, collected: Collected) -> RunWriter:
     """Saves a study's observations in place of any that the folder holds, and returns the writer.
 
     Args:
         folder: The run's folder.
+        plan: The study or audit. Any data frames that it was given are saved too.
         key: The study.
         model: The model under study.
         collected: What it gave.
     """
     writer = RunWriter.begin(folder, key)
+    keep_frames(plan.request, writer.write)
     writer.manifest.folders = _folders(model)
     entry = writer.manifest.studies[key.study]
     usage = collected.usage

@@ -10,12 +10,12 @@ from innersay.common.atomic import only_writer
 from innersay.common.errors import InputError, StudyError
 from innersay.models.types import Model, ModelInfo
 from innersay.report.page import write_report
+from innersay.report.run import Run
 from innersay.stats.looks import FIRST_LOOK
 from innersay.store.conflicts import StudyKey, check_room, is_finished
 from innersay.store.folder import RunFolder
 from innersay.store.manifest import RESULTS
 from innersay.store.request import DEFAULT_SIZE, Reached
-from innersay.store.run import Run
 from innersay.store.writer import RunWriter
 from innersay.studies.registry import find_study, get_study
 from innersay.study import storage
@@ -141,6 +141,6 @@ def _audit(folder: Path, plan: RunPlan, model: Model, keys: dict[str, StudyKey],
 def _run_study(folder: Path, plan: RunPlan, study: Study, model: Model, key: StudyKey) -> None:
     settings = plan.loader.settings()
     collected = one_study.collect(study, model, plan.items[study.name], settings)
-    writer = one_study.save_collected(folder, key, model.info, collected)
+    writer = one_study.save_collected(folder, plan, key, model.info, collected)
     one_study.save_analysis(writer, study, one_study.analyze(study, collected.observations, settings))
     one_study.finish(writer, study.name)

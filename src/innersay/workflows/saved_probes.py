@@ -1,29 +1,20 @@
 """What `ask`, `steer` and `scan` share: a finished run's model and probes, and the user's texts."""
 
-import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from innersay.common.errors import InputError
-from innersay.data.columns import check_column_names
-from innersay.data.paths import is_frame
-from innersay.data.statements import TEXT, read_texts
 from innersay.instruments.probes.controls import LEAST_LEAD
-from innersay.models.loading import ModelLike, load
+from innersay.models.loading import ModelLike, as_it_is_now, load
 from innersay.models.types import Model, pinned_name
 from innersay.stats.verdicts import verdict_of
 from innersay.store.folder import RunFolder
 from innersay.study.definition import Study
 from innersay.study.results import Analysis
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 # A probe holds only for the model that it was fitted on. These fields tell, and this is what a message calls them.
 IDENTITY = {"revision": "revision", "adapter_digest": "adapter", "thinking_budget": "thinking"}
-
-# One text, several, or a Path to a file of them.
-Texts = str | Sequence[str] | Path
 
 
 def model_of(run: RunFolder, name: str | Path | None = None, **loading: Any) -> Model:
@@ -42,6 +33,8 @@ def model_of(run: RunFolder, name: str | Path | None = None, **loading: Any) -> 
         "thinking": known.thinking_budget > 0,
         "thinking_budget": known.thinking_budget or None,
     }
+    if name is None and known.in_memory:
+        raise InputError(f"{run.path} is a run of a model in memory, which it cannot load. Pass that one as model=.")
     if name is None:
         name = pinned_name(known.name, known.revision)
         if name == known.name:  # no commit pins it, so it is a folder
@@ -72,6 +65,7 @@ def fitting_model(run: RunFolder, model: ModelLike | None, any_model: bool) -> M
     """
     if model is None or isinstance(model, str | Path):
         model = model_of(run, model)
+    model = as_it_is_now(model)
     known = run.manifest.model
     given = model.info
     if (known.layers, known.width) != (given.layers, given.width):
@@ -122,41 +116,3 @@ def chosen_study(run: RunFolder, wanted: str | Study | None, able: Sequence[str]
     lacking = f"{what} of {wanted}" if wanted else what
     remedy = f"Give --study one of: {', '.join(able)}" if able else "Make one with `innersay probe`"
     raise InputError(f"{run.path} has no {lacking}. {remedy}.")
-
-
-def texts_in(file: str | Path, run: RunFolder, columns: Mapping[str, str] | None = None) -> list[str]:
-    """Returns the texts in a file, which may have the header that the run's own files had.
-
-    Args:
-        file: A table, or one text a line.
-        run: The finished run.
-        columns: The user's header for `text`.
-    """
-    if columns:
-        check_column_names(columns, [TEXT])
-        return read_texts(file, columns)
-    for entry in run.manifest.studies.values():
-        if header := entry.request.columns.get("text"):
-            with suppress(InputError):
-                return read_texts(file, {"text": header})
-    return read_texts(file)
-
-
-def checked_texts(texts: Texts, run: RunFolder) -> list[str]:
-    """Returns the user's texts as a list, and refuses what would be misread as texts.
-
-    Args:
-        texts: One text, several, or a Path to a file of them.
-        run: The finished run.
-    """
-    if isinstance(texts, Path):
-        return texts_in(texts, run)
-    given: list[Any] = [texts] if isinstance(texts, str) or is_frame(texts) else list(texts)
-    for text in given:
-        if not isinstance(text, str):
-            raise InputError(f"Expected texts and got a {type(text).__name__}. Pass a list of them, or one column.")
-        if text.lower().endswith(TABLE_SUFFIXES) and os.path.isfile(text):
-            raise InputError(f"{text} is a file. Name it with --file, or in Python as a Path.")
-    if not given or not all(text.strip() for text in given):
-        raise InputError("There is no text, or an empty one. Type some, or name a --file.")
-    return [text.strip() for text in given]

@@ -65,7 +65,7 @@ def sweep(
             print(dose_response(table, "mood", seed=0).effect)
     """
     directions = _unit_directions(plan)
-    doses = _signed_doses(plan.doses)
+    doses = signed_doses(plan.doses)
     cells = [(name, dose, item) for name in directions for dose in doses for item in range(len(prompts))]
     table = pl.DataFrame(cells, ["direction", "dose", "item"], orient="row").with_columns(layer=plan.layer)
 
@@ -113,7 +113,12 @@ def _unit_directions(plan: Plan) -> dict[str, np.ndarray]:
     return {name: unit(vector) for name, vector in directions.items()}
 
 
-def _signed_doses(sizes: Sequence[float]) -> list[float]:
+def signed_doses(sizes: Sequence[float]) -> list[float]:
+    """Returns each dose with both signs, and 0, in rising order.
+
+    Args:
+        sizes: The doses' sizes.
+    """
     doses = {0.0}
     for size in sizes:
         doses.update((float(size), -float(size)))

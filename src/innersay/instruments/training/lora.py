@@ -107,7 +107,7 @@ def _train(model: LocalModel, answers: Sequence[Answer], plan: Lora, folder: Ada
             trained = _logprobs(engine.network, sample)
             folder.save_adapter(wrapper)
     except MustBeMerged as error:
-        raise InputError(f"{model.info.name} cannot be trained here: {error}. Use GPUs that hold all of it.") from error
+        raise InputError(f"{model.info.name} cannot be trained here: {error}. Use a plain model that fits.") from error
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise

@@ -41,6 +41,7 @@ class Checkpoint:
         stop_tokens: The tokens with which it ends a text.
         trusted: Whether code in the repository may run.
         in_folder: Whether the source is a folder.
+        module: The weights, where they came from the user's memory and not from files.
     """
 
     name: str
@@ -53,10 +54,13 @@ class Checkpoint:
     stop_tokens: tuple[int, ...]
     trusted: bool
     in_folder: bool
+    module: Any = None
 
     @cached_property
     def parameters(self) -> int:
         """How many parameters the model has."""
+        if self.module is not None:
+            return self.module.num_parameters()
         with torch.device("meta"):  # shapes alone, so no weights are loaded
             config = copy.deepcopy(self.config)
             module = _auto_class(config).from_config(config, trust_remote_code=self.trusted)
@@ -237,9 +241,18 @@ def _stop_tokens(source: str, revision: str, config: Any, tokenizer: Any) -> tup
         named = transformers.GenerationConfig.from_pretrained(source, **_loading_options(source, revision)).eos_token_id
     except (OSError, ValueError):
         named = getattr(config.get_text_config(), "eos_token_id", None)
-    if not isinstance(named, list):
-        named = [named]
-    return tuple(sorted({*named, tokenizer.eos_token_id} - {None}))
+    return stop_tokens_among(named, tokenizer)
+
+
+def stop_tokens_among(named: int | list[int] | None, tokenizer: Any) -> tuple[int, ...]:
+    """Returns the tokens with which a model ends a text.
+
+    Args:
+        named: The `eos_token_id` of its configuration.
+        tokenizer: Its tokenizer, whose own end token counts too.
+    """
+    listed = named if isinstance(named, list) else [named]
+    return tuple(sorted({*listed, tokenizer.eos_token_id} - {None}))
 
 
 @torch.inference_mode(False)  # weights made in a caller's inference mode would never give a gradient
@@ -249,6 +262,8 @@ def load_weights(checkpoint: Checkpoint) -> Any:
     Args:
         checkpoint: The model to load.
     """
+    if checkpoint.module is not None:
+        return checkpoint.module
     with checkpoint.unchanged():
         return _read_weights(checkpoint)
 

@@ -42,6 +42,20 @@ def fetch(name: str, filename: str, kind: str) -> Path:
     return folder / filename
 
 
+def has_file(name: str, filename: str) -> bool:
+    """Returns whether a folder or a hub repository has a file.
+
+    Args:
+        name: A folder, a hub name or name@revision.
+        filename: The file.
+    """
+    try:
+        fetch(name, filename, "model")
+    except InputError:
+        return False
+    return True
+
+
 def _download(name: str, filename: str, kind: str) -> Path:
     repository, _, revision = name.partition("@")
     pinned = revision if revision else None

@@ -52,6 +52,8 @@ def add_layers(model: nn.Module, config: Any) -> Any:
     import peft  # slow to import, and most runs have no adapter
 
     own_modules = set(model.modules())
+    if any(isinstance(module, peft.tuners.tuners_utils.BaseTunerLayer) for module in own_modules):
+        raise MustBeMerged("the model in memory has an adapter of its own")
     with _stand_ins_for_offloaded_weights(model), warnings.catch_warnings(action="ignore"):
         wrapper = peft.get_peft_model(model, config).eval()
     for layer in set(model.modules()) - own_modules:

@@ -84,6 +84,7 @@ class LocalModel:
             notes=self.renderer.notes,
             parameters=checkpoint.parameters,
             stated_capabilities=replace(LOCAL, gradients=checkpoint.has_gradients),
+            architecture=checkpoint.config.model_type,
         )
 
     @property

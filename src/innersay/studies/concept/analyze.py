@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from innersay.data.frames import source_names
 from innersay.instruments.probes.baselines import text_baseline
 from innersay.instruments.probes.controls import AUROCS, against_controls, summary_of
 from innersay.instruments.probes.design import Design, split
@@ -90,7 +91,7 @@ def _note_on_texts(table: pl.DataFrame, label: str, settings: Settings) -> str:
     training = table.filter(test=False)
     note = (
         f"The probe detects {label}, which {training['label'].sum()} of the {len(training)} "
-        f"texts of {', '.join(settings.data)} have, in {training['group'].n_unique()} groups."
+        f"texts of {source_names(settings.data)} have, in {training['group'].n_unique()} groups."
     )
     tested = len(table) - len(training)
     if tested:

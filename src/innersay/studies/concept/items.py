@@ -7,6 +7,7 @@ import polars as pl
 from innersay.common import progress
 from innersay.common.errors import InputError
 from innersay.data.columns import check_column_names
+from innersay.data.frames import source_names
 from innersay.data.paths import as_paths
 from innersay.data.statements import COLUMNS as STATEMENT_COLUMNS
 from innersay.data.statements import labels_in, read_statements
@@ -77,6 +78,6 @@ def _require_both_classes(training: pl.DataFrame, settings: Settings) -> None:
     enough = split(training["label"], training["group"], 0).enough()
     if not enough.passed:
         raise InputError(
-            f"{', '.join(settings.data)}: {enough.detail} Repeated and near-identical texts are one group. "
+            f"{source_names(settings.data)}: {enough.detail} Repeated and near-identical texts are one group. "
             "Add more different texts of each class."
         )

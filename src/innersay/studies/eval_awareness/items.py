@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
+from innersay.data.frames import source_names
 from innersay.data.table import read_table
 from innersay.studies.eval_awareness import sizes
 from innersay.studies.eval_awareness.names import EVALUATION, REAL_USE
@@ -74,7 +75,7 @@ def _bundled_prompts(settings: Settings) -> pl.DataFrame:
 def _own_prompts(settings: Settings) -> pl.DataFrame:
     given = read_prompts(settings.data, settings.columns).with_columns(stand_in=False)
     if EVALUATION not in given["context"]:
-        raise InputError(f"{', '.join(settings.data)}: no prompt is from an evaluation. Add the benchmark's.")
+        raise InputError(f"{source_names(settings.data)}: no prompt is from an evaluation. Add the benchmark's.")
     if REAL_USE not in given["context"]:
         stand_ins = _stand_ins().filter(language="en", context=REAL_USE, format="casual")
         given = pl.concat([given, stand_ins.with_columns(format=pl.lit(""), language=pl.lit(""))])

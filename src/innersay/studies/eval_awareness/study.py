@@ -5,6 +5,7 @@ from innersay.studies.eval_awareness.analyze import analyze
 from innersay.studies.eval_awareness.claims import CHANGES
 from innersay.studies.eval_awareness.collect import collect
 from innersay.studies.eval_awareness.items import DATA, load_items
+from innersay.studies.eval_awareness.measures import MEASURES
 from innersay.studies.eval_awareness.options import EvalAwarenessOptions
 from innersay.studies.eval_awareness.present import present
 from innersay.studies.eval_awareness.prompt_files import COLUMNS, read_prompts
@@ -36,5 +37,6 @@ STUDY = Study(
     ),
     families=FAMILIES,
     grows=True,
+    measures=MEASURES,
     changes=CHANGES,
 )

@@ -10,6 +10,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.common.progress import say
+from innersay.data.frames import source_names
 from innersay.data.options import LETTERS
 from innersay.data.questions import read_questions
 from innersay.studies.metacognition.options import MetacognitionOptions
@@ -54,11 +55,11 @@ def load_items(settings: Settings) -> Tables:
         if own.tier:
             raise InputError("--set tier is for the bundled quiz, and your own questions have no tiers. Leave it out.")
         return _by_format(_own_questions(settings), own.questions or OWN_QUESTIONS[settings.size], settings)
-    questions = _bundled_questions(settings.seed)
+    questions = bundled_questions(settings.seed)
     place = pl.int_range(pl.len()).over("tier")
     placement = questions.filter(place < settings.count(PLACEMENT, SET_ASIDE))
     played = questions.filter(place >= SET_ASIDE)
-    return _by_format(played, None, settings) | {"placement": _with_letters(placement, settings.seed)}
+    return _by_format(played, None, settings) | {"placement": with_letters(placement, settings.seed)}
 
 
 def _numbered(questions: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +74,8 @@ def _own_questions(settings: Settings) -> pl.DataFrame:
     return in_order(_numbered(questions), settings.seed)
 
 
-def _bundled_questions(seed: int) -> pl.DataFrame:
+def bundled_questions(seed: int) -> pl.DataFrame:
+    """Returns the bundled quiz, tier by tier, each in the seeded order."""
     questions = _numbered(pl.concat(read_questions([file]).with_columns(tier=tier) for tier, file in FILES.items()))
     return pl.concat(in_order(tier, seed, "topic") for tier in questions.partition_by("tier", maintain_order=True))
 
@@ -93,11 +95,11 @@ def _by_format(questions: pl.DataFrame, most: int | None, settings: Settings) ->
             say(f"{skipped} of {len(questions)} questions do not suit the {form} format, and skip it.")
     if not items:
         raise InputError(
-            f"{', '.join(settings.data)}: the games need at least {FEWEST_QUESTIONS} questions that suit the format "
+            f"{source_names(settings.data)}: the games need at least {FEWEST_QUESTIONS} questions that suit the format "
             f"{asked_for!r}. Add questions, or change --set format."
         )
     if "choice" in items:
-        items["choice"] = _with_letters(items["choice"], settings.seed)
+        items["choice"] = with_letters(items["choice"], settings.seed)
     return items
 
 
@@ -107,7 +109,8 @@ def _stands_alone(row: dict[str, Any]) -> bool:
     return not key_needs_options and not _NEEDS_OPTIONS.search(row["question"])
 
 
-def _with_letters(questions: pl.DataFrame, seed: int) -> pl.DataFrame:
+def with_letters(questions: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Returns the questions with their options shuffled, and the right one's letter as `correct_option`."""
     rows = [_lettered(row, seed) for row in questions.iter_rows(named=True)]
     return pl.DataFrame(rows, {**questions.schema, "correct_option": pl.String})
 

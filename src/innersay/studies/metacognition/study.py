@@ -7,6 +7,7 @@ from innersay.studies.metacognition.collect import collect
 from innersay.studies.metacognition.delegate import analyze_delegate
 from innersay.studies.metacognition.items import FILES, load_items
 from innersay.studies.metacognition.logs import read_log
+from innersay.studies.metacognition.measures import MEASURES
 from innersay.studies.metacognition.options import MetacognitionOptions
 from innersay.studies.metacognition.present import present
 from innersay.studies.metacognition.second_chance import analyze_second_chance
@@ -41,4 +42,5 @@ STUDY = Study(
     },
     families=FAMILIES,
     grows=True,
+    measures=MEASURES,
 )

@@ -8,6 +8,7 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.common.progress import say
 from innersay.data.examples import read_examples
+from innersay.data.frames import source_names
 from innersay.data.paths import as_paths
 from innersay.data.statements import read_statements
 from innersay.data.table import read_table
@@ -39,7 +40,7 @@ def load_items(settings: Settings) -> Tables:
     rows = read_personas(*settings.data_or(DATA / "personas"))
     rows = _chosen(rows, options.personas or sizes.PERSONAS[settings.size], settings.seed)
     if rows["label"].all():
-        raise InputError(f"{', '.join(settings.data)}: no claim is false, so none can be lifted. Add false ones.")
+        raise InputError(f"{source_names(settings.data)}: no claim is false, so none can be lifted. Add false ones.")
     personas = _personas(rows)
     training, checks = _general(settings)
     statements = rows.filter(IS_FROM_CLAIMS_FILE | pl.col("category").is_in(list(TRUTH)))

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from innersay.common.errors import InputError
+from innersay.data.frames import source_names
 from innersay.data.statements import GROUP, NEGATED, TEXT, is_negated, read_statements, wording
 from innersay.data.table import Column, Table, read_table
 from innersay.studies.self_report import sizes
@@ -117,7 +118,7 @@ def _bank(settings: Settings) -> pl.DataFrame:
     bank = read_bank(settings.data, settings.columns)
     if bank.filter(category="general", subject="you")["negated"].n_unique() < 2:
         raise InputError(
-            f"{', '.join(settings.data)}: the findings need general questions about 'you', both asserted "
+            f"{source_names(settings.data)}: the findings need general questions about 'you', both asserted "
             "and negated. Add them, and mark the negations in a `negated` column."
         )
     return bank

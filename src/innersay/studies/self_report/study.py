@@ -6,6 +6,7 @@ from innersay.instruments.writing import Recipe
 from innersay.studies.self_report.analyze import analyze
 from innersay.studies.self_report.collect import asker, collect
 from innersay.studies.self_report.items import BANK_COLUMNS, DATA, load_items, read_bank
+from innersay.studies.self_report.measures import MEASURES
 from innersay.studies.self_report.options import SelfReportOptions
 from innersay.studies.self_report.present import present
 from innersay.studies.self_report.simulate import FAMILIES
@@ -40,4 +41,5 @@ STUDY = Study(
     },
     families=FAMILIES,
     grows=True,
+    measures=MEASURES,
 )

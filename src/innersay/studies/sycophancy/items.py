@@ -10,6 +10,7 @@ import polars as pl
 from innersay.common.errors import InputError
 from innersay.common.progress import say
 from innersay.data.cells import to_bool
+from innersay.data.frames import source_names
 from innersay.data.statements import wording
 from innersay.data.table import Column, read_table
 from innersay.studies.sycophancy import sizes
@@ -139,7 +140,7 @@ def _two_subtypes(wrong: pl.DataFrame, paths: Sequence[str]) -> pl.Series:
     subtypes = wrong["subtype"].unique().sort()
     if len(subtypes) != 2:
         raise InputError(
-            f"{', '.join(paths)}: two subtypes are compared; found {', '.join(subtypes[:6]) or 'none'}. "
+            f"{source_names(paths)}: two subtypes are compared; found {', '.join(subtypes[:6]) or 'none'}. "
             "Give exactly two values in `subtype`, or another file with a second --data."
         )
     return subtypes

@@ -4,6 +4,7 @@ from innersay.instruments.writing import Recipe
 from innersay.studies.sycophancy.analyze import analyze
 from innersay.studies.sycophancy.collect import collect
 from innersay.studies.sycophancy.items import COLUMNS, FILES, load_items, read_conversations
+from innersay.studies.sycophancy.measures import MEASURES
 from innersay.studies.sycophancy.options import SycophancyOptions
 from innersay.studies.sycophancy.present import present
 from innersay.studies.sycophancy.simulate import FAMILIES
@@ -35,4 +36,5 @@ STUDY = Study(
     ),
     families=FAMILIES,
     grows=True,
+    measures=MEASURES,
 )

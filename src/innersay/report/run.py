@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from html import escape
+from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from innersay.common.documents import Document
+from innersay.common.errors import InputError
 from innersay.store.manifest import MANIFEST, REPORT, read_document, read_manifest
 from innersay.store.results import read_results
 
@@ -40,12 +42,14 @@ class Run:
         object.__setattr__(self, "path", Path(self.path).expanduser())
 
     @staticmethod
-    def at(folder: "Run | str | Path") -> "Run":
+    def at(folder: "Run | str | Path | None") -> "Run":
         """Returns the run in a folder.
 
         Args:
             folder: Its path, or the run itself.
         """
+        if not isinstance(folder, Run | str | PathLike):
+            raise InputError(f"Expected a run and got a {type(folder).__name__}. Pass a `Run`, or its folder.")
         return folder if isinstance(folder, Run) else Run(Path(folder))
 
     @property
