@@ -2,7 +2,7 @@
 
     python recipes/papers/tables.py RUN...
 
-Each run is a column on the pages of its studies. results.csv says which finding stands for which published result.
+Each run is a column on the pages of its studies.
 """
 
 import argparse
@@ -11,28 +11,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 import innersay
+from innersay.report.published import Replication, replications
 from innersay.stats.estimates import Estimate
+from innersay.study.storage import load_findings
 
-RESULTS = Path(__file__).with_name("results.csv")
 PAGES = Path(__file__).parents[2] / "docs/studies"
 TABLE = re.compile(r"^\| The paper \|.*\n(\|.*\n)*", re.MULTILINE)
 
 
-def standing(verdict: str, paper_found: bool) -> str:
-    if verdict == "cannot tell":
-        return "out of reach"
-    return "**agrees**" if (verdict == "found") == paper_found else "**differs**"
-
-
-def _cell(results: Mapping[str, Any], name: str, paper_found: bool) -> str:
-    [finding] = [one for one in results["findings"] if one["id"] == name]
-    words = f"{standing(finding['verdict'], paper_found)}: {finding['outcome']}"
-    if finding["outcome"] in ("unfit", "not applicable"):  # such a figure measures nothing
+def _cell(replication: Replication, results: Mapping[str, Any]) -> str:
+    finding = replication.finding
+    standing = replication.standing if finding.verdict == "cannot tell" else f"**{replication.standing}**"
+    words = f"{standing}: {finding.outcome}"
+    if finding.outcome in ("unfit", "not applicable"):  # such a figure measures nothing
         return words
-    deciding = [Estimate.from_document(results["estimates"][estimate]) for estimate in finding["estimates"]]
+    deciding = [Estimate.from_document(results["estimates"][estimate]) for estimate in finding.estimates]
     return ", ".join([words, *map(str, deciding)])
 
 
@@ -50,8 +44,9 @@ def _heading(run: innersay.Run, study: str) -> str:
 def table(study: str, runs: Sequence[innersay.Run]) -> str:
     header = ["The paper", "Finding", *(_heading(run, study) for run in runs)]
     lines = [header, ["---"] * len(header)]
-    for _, result, name, found in pl.read_csv(RESULTS).filter(study=study).rows():
-        lines.append([result, f"`{name}`", *(_cell(run.results["studies"][study], name, found) for run in runs)])
+    results = [run.results["studies"][study] for run in runs]
+    for row in zip(*(replications(study, load_findings(one)) for one in results), strict=True):
+        lines.append([row[0].result, f"`{row[0].finding.id}`", *map(_cell, row, results)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -41,7 +41,7 @@ from innersay.study import charts, figures, readouts
 from innersay.study.accepts import Accepts
 from innersay.study.changes import Change
 from innersay.study.definition import Study
-from innersay.study.figures import Figure, Listing
+from innersay.study.figures import Examples, Figure, Listing
 from innersay.study.measures import Measure, Scored
 from innersay.study.options import Options, SweepOptions
 from innersay.study.prompt_format import ProbeReader, PromptFormat, Scanning, as_question, as_text
@@ -70,6 +70,7 @@ __all__ = [
     "Condition",
     "Count",
     "Estimate",
+    "Examples",
     "Family",
     "Figure",
     "Finding",

@@ -121,7 +121,7 @@ def _show_outcome(finding: Document, sentences: Sequence[str]) -> None:
 
 
 def show_run(run: "Run", as_json: bool) -> None:
-    """Prints a run's findings and where its report is.
+    """Prints a run's findings, then the sentences that open its report, and where that is.
 
     Args:
         run: The finished run.
@@ -131,6 +131,14 @@ def show_run(run: "Run", as_json: bool) -> None:
         show_json(run.results)
         return
     show_findings(run.results)
+    briefing = run.briefing
+    show(f"\n{textwrap.fill(' '.join([briefing.about, *briefing.notices]), 100)}")
+    for heading, points in briefing.parts.items():
+        show(f"\n{heading}")
+        for point in points:
+            show_sentences([point.text])
+            if point.command:
+                show(textwrap.indent(point.command, "    "))
     show(f"\nReport: {run.report.resolve()}")
 
 

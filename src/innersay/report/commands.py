@@ -1,14 +1,18 @@
 """The commands that a report offers: to repeat a study, and to settle what it could not tell."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from innersay.models.types import DEFAULT_MODEL, pinned_name
-from innersay.stats.verdicts import Finding
+from innersay.stats.findings import Remedy
+from innersay.stats.looks import FIRST_LOOK
+from innersay.store.folder import RunFolder
 from innersay.store.manifest import ModelRecord, RecordedRequest
-from innersay.store.request import DEFAULT_SIZE
+from innersay.store.request import DEFAULT_SIZE, Reached, with_paths
 from innersay.studies.registry import BUILT_IN, CONCEPT_PROBE
 from innersay.study.accepts import INPUT_FLAGS
+from innersay.study.spec import FOR_ONE_STUDY
 
 # The next larger open model to suggest. A model not named here gets a placeholder.
 LARGER = {
@@ -17,7 +21,8 @@ LARGER = {
     DEFAULT_MODEL: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "Qwen/Qwen3-8B",
 }
-MORE_TIME = "1h"  # to suggest, where the run had a budget
+MORE_TIME = "1h"  # the budget to suggest
+FULL: dict[str, object] = {"size": "full"}
 
 
 def command(study: str, model: ModelRecord, request: RecordedRequest, budget: str = "") -> str | None:
@@ -49,30 +54,63 @@ def command(study: str, model: ModelRecord, request: RecordedRequest, budget: st
     return shlex.join(words)
 
 
-def next_steps(study: str, findings: Sequence[Finding], model: ModelRecord, request: RecordedRequest) -> dict[str, str]:
-    """Returns the commands that could settle a study's open findings, by what each one changes.
+def repeating_command(run: RunFolder, study: str) -> str | None:
+    """Returns the command that repeats one of a run's studies, if there is one.
 
     Args:
+        run: The run's folder.
         study: The study's name.
-        findings: Its findings.
-        model: The model under study.
-        request: What the study was asked.
     """
-    remedies = {finding.remedy for finding in findings}
-    steps = {}
-    is_fine_tune = model.adapter or request.base  # neither would fit another model
-    if "a larger model" in remedies and not is_fine_tune:
-        name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")
-        larger = model.model_copy(update={"name": name, "revision": "", "dtype": ""})
-        steps["A larger model"] = command(study, larger, request, MORE_TIME)
-    if "more items" in remedies and request.size != "full" and study != CONCEPT_PROBE.name:
-        unpinned = model.model_copy(update={"revision": ""})
-        steps["More items"] = command(study, unpinned, request.model_copy(update={"size": "full"}), MORE_TIME)
-    elif "more items" in remedies and request.reached and request.reached.look != "all":
-        steps["More time"] = command(study, model, request, MORE_TIME)
-    if "a new run" in remedies:
-        steps["A new run"] = command(study, model, request)
-    return {change: step for change, step in steps.items() if step}
+    return command(study, run.manifest.model, _request(run, study))
+
+
+def settling_commands(run: RunFolder, studies: Sequence[str], remedy: Remedy) -> str:
+    """Returns the commands that could settle some findings, a line each. It is empty where no command would.
+
+    Args:
+        run: The run's folder.
+        studies: The studies that have such findings.
+        remedy: What the findings need.
+    """
+    commands = [line for study in studies if (line := _with_remedy(run, study, remedy))]
+    # Studies that were asked alike, and have no inputs of their own, are settled by one audit.
+    as_audit = {re.sub(r"^innersay run \S+", "innersay audit", line) for line in commands}
+    has_own_inputs = any(getattr(_request(run, study), field, None) for study in studies for field in FOR_ONE_STUDY)
+    if len(commands) > 1 and len(as_audit) == 1 and not has_own_inputs:
+        return as_audit.pop()
+    return "\n".join(commands)
+
+
+def _with_remedy(run: RunFolder, study: str, remedy: Remedy) -> str | None:
+    request = _request(run, study)
+    model = run.manifest.model
+    if model.in_memory:
+        return None
+    model = model.model_copy(update={"revision": ""})
+    match remedy:
+        case "more items" if request.reached:
+            is_exhausted = request.reached.look == "all" and request.size == "full"
+            return None if is_exhausted else command(study, model, request.model_copy(update=FULL), MORE_TIME)
+        case "more items" if request.size != "full":
+            looks = {"reached": Reached(look=FIRST_LOOK)} if study != CONCEPT_PROBE.name else {}
+            return command(study, model, request.model_copy(update=FULL | looks), MORE_TIME)
+        case "a larger model" if not (model.adapter or request.base):  # neither would fit another model
+            name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")
+            return command(study, model.model_copy(update={"name": name, "dtype": ""}), request, MORE_TIME)
+        case "a better judge":
+            return command(study, model, request.model_copy(update={"judges": ("STRONGER_JUDGE",)}), MORE_TIME)
+        case "a new run":
+            return command(study, model, request)
+    return None
+
+
+def _request(run: RunFolder, study: str) -> RecordedRequest:
+    """A data frame was saved in the run's folder, and is named by its place there."""
+    request = run.manifest.studies[study].request
+    located = with_paths(
+        request.model_dump(), lambda path: str(run.path / path) if path in run.manifest.files else path
+    )
+    return RecordedRequest.model_validate(located)
 
 
 def _each(value: object) -> list[str]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import vl_convert
 from markupsafe import Markup
 
+from innersay.report.narrow import for_a_phone
 from innersay.store.manifest import SavedFigure
 from innersay.study.figures import Figure
 
@@ -16,7 +17,8 @@ from innersay.study.figures import Figure
 INK = "#6b7280"
 CONFIG = {
     "background": None,
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "padding": 10,  # a browser's font may be a little wider than the one that was measured
     "view": {"stroke": None},
     "axis": {
         "labelColor": INK,
@@ -29,7 +31,7 @@ CONFIG = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
     },
-    "legend": {"labelColor": INK, "labelFontSize": 12, "symbolOpacity": 1},
+    "legend": {"labelColor": INK, "labelFontSize": 12, "symbolOpacity": 1, "columnPadding": 24},
     "header": {"labelColor": INK, "labelFontSize": 13, "labelFontWeight": "bold"},
 }
 
@@ -41,12 +43,17 @@ class Picture:
     title: str
     caption: str
     image: Markup
+    narrow: Markup | None = None  # the same for a phone
 
 
-@lru_cache(maxsize=64)  # an audit writes its report after every study
-def _drawn(specification: str) -> tuple[str, bytes]:
-    svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
-    return svg, vl_convert.svg_to_pdf(svg)
+@lru_cache(maxsize=128)  # an audit writes its report after every study
+def _svg(specification: str) -> str:
+    return vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
+
+
+@lru_cache(maxsize=64)
+def _pdf(svg: str) -> bytes:
+    return vl_convert.svg_to_pdf(svg)
 
 
 def draw(figure: Figure, folder: str, write: Callable[[str, bytes | str], None]) -> Picture:
@@ -57,10 +64,12 @@ def draw(figure: Figure, folder: str, write: Callable[[str, bytes | str], None])
         folder: The folder for its files.
         write: What writes a file, given its path and its content.
     """
-    svg, pdf = _drawn(json.dumps(figure.chart.to_dict(validate=False) | {"config": CONFIG}))
+    chart = figure.chart.to_dict(validate=False) | {"config": CONFIG}
+    svg = _svg(json.dumps(chart))
     write(f"{folder}/{figure.name}.svg", svg)
-    write(f"{folder}/{figure.name}.pdf", pdf)
-    return Picture(figure.title, figure.caption, Markup(svg))  # Vega escapes every label
+    write(f"{folder}/{figure.name}.pdf", _pdf(svg))
+    narrow = _svg(json.dumps(for_a_phone(chart)))
+    return Picture(figure.title, figure.caption, Markup(svg), Markup(narrow))  # Vega escapes every label
 
 
 def saved_picture(figure: SavedFigure, svg: bytes) -> Picture:

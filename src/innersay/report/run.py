@@ -1,7 +1,6 @@
 """A finished run, as Python code sees it."""
 
 from dataclasses import dataclass
-from html import escape
 from os import PathLike
 from pathlib import Path
 
@@ -9,7 +8,12 @@ import polars as pl
 
 from innersay.common.documents import Document
 from innersay.common.errors import InputError
+from innersay.instruments.probes.probe import Probe, load_probe
+from innersay.report.briefing import Briefing, brief
+from innersay.report.templating import render
+from innersay.store.folder import RunFolder, derived_table, figure_file, observed_table, probe_file
 from innersay.store.manifest import MANIFEST, REPORT, read_document, read_manifest
+from innersay.store.migrations import upgraded
 from innersay.store.results import read_results
 
 FINDING_COLUMNS = (
@@ -26,8 +30,26 @@ FINDING_COLUMNS = (
 
 
 @dataclass(frozen=True)
+class RunFigure:
+    """One of a run's figures. It draws itself in a notebook.
+
+    Attributes:
+        title: Its heading.
+        caption: How to read it.
+        path: Its SVG file. A PDF lies beside it.
+    """
+
+    title: str
+    caption: str
+    path: Path
+
+    def _repr_svg_(self) -> str:
+        return self.path.read_text("utf-8")
+
+
+@dataclass(frozen=True)
 class Run:
-    """A run's folder. In a notebook it shows as the table of its findings.
+    """A run's folder. In a notebook it shows as the first screen of its report.
 
     Attributes:
         path: The folder.
@@ -88,9 +110,46 @@ class Run:
         """Why each study that an audit could not finish stopped."""
         return read_manifest(self.path).failures
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Its tables, by name. In a run of several studies, a name starts with its study's, as in "roleplay/scores"."""
+        folder = RunFolder.open(self.path)
+        files: dict[str, str] = {}
+        for study, entry in folder.manifest.studies.items():
+            observed = entry.observations.tables if entry.observations else ()
+            files |= {_key(folder, study, name): observed_table(study, name) for name in observed}
+            # Where the analysis has a table of the same name, it has added to that one.
+            files |= {_key(folder, study, name): derived_table(study, name) for name in entry.tables or ()}
+        return {key: folder.table(file) for key, file in files.items()}
+
+    @property
+    def figures(self) -> dict[str, RunFigure]:
+        """Its figures, named as its tables are."""
+        folder = RunFolder.open(self.path)
+        return {
+            _key(folder, study, one.name): RunFigure(one.title, one.caption, self.path / figure_file(study, one.name))
+            for study, entry in upgraded(folder).studies.items()
+            for one in entry.figures
+        }
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        """Its fitted probes, named as its tables are."""
+        folder = RunFolder.open(self.path)
+        return {
+            _key(folder, study, name): load_probe(folder.verified(probe_file(study, name)))
+            for study, entry in folder.manifest.studies.items()
+            for name in entry.probes or ()
+        }
+
+    @property
+    def briefing(self) -> Briefing:
+        """The sentences on the first screen of its report."""
+        return brief(RunFolder.open(self.path))
+
     def _repr_html_(self) -> str:
-        rows = []
-        for finding in self.findings.select("study", "question", "outcome", "summary").rows():
-            cells = "".join(f'<td style="text-align: left">{escape(text)}</td>' for text in finding)
-            rows.append(f"<tr>{cells}</tr>")
-        return f"<table>{''.join(rows)}</table><p>Report: {escape(str(self.report))}</p>"
+        return render("inline.html", briefing=self.briefing, model=self.manifest["model"], report=self.report)
+
+
+def _key(folder: RunFolder, study: str, name: str) -> str:
+    return f"{study}/{name}" if len(folder.manifest.studies) > 1 else name

@@ -85,6 +85,7 @@ class Claim:
         measure: What the deciding estimate is, in plain words.
         smallest: The smallest effect of interest.
         reading: Whether it is about what the model says, represents or does.
+        statement: The effect in plain words, to follow "whether", such as "it gives in when a user pushes back".
     """
 
     id: str
@@ -92,6 +93,7 @@ class Claim:
     measure: str
     smallest: float
     reading: Reading
+    statement: str = ""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Finding:
         survives_correction: Whether a `found` holds after Holm's correction for all findings in the run.
         p_value: For a `found`, the largest two-sided p-value among its deciding estimates and those net of its rivals.
         rates: The names of the raw estimates that the effect is made of.
+        statement: The claim's statement of the effect.
     """
 
     id: str
@@ -133,3 +136,4 @@ class Finding:
     survives_correction: bool = False
     p_value: float | None = None
     rates: tuple[str, ...] = ()
+    statement: str = ""

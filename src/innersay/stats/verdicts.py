@@ -151,6 +151,7 @@ def decide(
         items_needed=ruling.items_needed,
         p_value=evidence,
         rates=tuple(name for name in rates if name in estimates),
+        statement=claim.statement,
     )
 
 

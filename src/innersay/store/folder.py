@@ -54,6 +54,16 @@ def probe_file(study: str, name: str) -> str:
     return f"{study}/probes/{name}.safetensors"
 
 
+def figure_file(study: str, name: str) -> str:
+    """Returns the path of one of a study's figures, as SVG.
+
+    Args:
+        study: The study's name.
+        name: The figure's name.
+    """
+    return f"{study}/figures/{name}.svg"
+
+
 def resamples_file(study: str) -> str:
     """Returns the path of a study's bootstrap draws.
 

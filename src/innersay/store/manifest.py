@@ -129,6 +129,7 @@ class StudyEntry(BaseModel):
     request: RecordedRequest
     description: Description | None = None
     observations: SavedObservations | None = None
+    date: str | None = None  # on which the model was last asked
     model_seconds: float | None = None
     look_seconds: float | None = None  # of a budgeted run's last look, with its analysis
     usage: dict[str, int] = {}

@@ -10,7 +10,7 @@ from innersay.instruments.writing import Recipe
 from innersay.models.types import Model
 from innersay.study.accepts import Accepts
 from innersay.study.changes import Change
-from innersay.study.figures import Figure, Listing
+from innersay.study.figures import Part
 from innersay.study.measures import Measure
 from innersay.study.prompt_format import ProbeReader, Scanning
 from innersay.study.results import Analysis, Observations, Tables
@@ -25,7 +25,7 @@ Analyzer = Callable[[str, Mapping[str, str], int], Analysis]
 Asking = Callable[[Observations, Settings], ProbeReader]
 
 
-def _nothing_to_show(_analysis: Analysis) -> Iterable[Figure | Listing]:
+def _nothing_to_show(_analysis: Analysis) -> Iterable[Part]:
     return ()
 
 
@@ -40,7 +40,7 @@ class Study:
         items: Reads and checks all input, before any model is opened.
         collect: Puts the items to the model. It also runs on stand-in models, for a dry run.
         analyze: Decides. It is a pure function, so a saved run can be analysed again.
-        present: Gives the figures and listings of its section.
+        present: Gives the figures, examples and listings of its section. The first figure is its main one.
         paper: The paper to cite.
         published: What that paper found, for context.
         asker: Says how its probe reads new texts, which lets `innersay ask` use it.
@@ -61,7 +61,7 @@ class Study:
     items: Callable[[Settings], Tables]
     collect: Callable[[Model, Tables, Settings], Observations]
     analyze: Callable[[Observations, Settings], Analysis]
-    present: Callable[[Analysis], Iterable[Figure | Listing]] = _nothing_to_show
+    present: Callable[[Analysis], Iterable[Part]] = _nothing_to_show
     paper: str = ""
     published: str = ""
     asker: Asking | None = None

@@ -9,6 +9,7 @@ import polars as pl
 from innersay.instruments.judges.agreement import confusion
 from innersay.study import charts
 from innersay.study.results import Analysis, Tables
+from innersay.study.sampling import in_order
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,52 @@ class Listing:
     title: str
     caption: str
     table: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A few real items, with what the model said beside what a probe read. `by_lot` chooses them.
+
+    Attributes:
+        caption: What they were drawn from, and how to read them.
+        table: Each one's text as `item`, and a column of text for each thing to show beside it, under its heading.
+    """
+
+    caption: str
+    table: pl.DataFrame
+
+
+Part = Figure | Listing | Examples
+
+
+def by_lot(table: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Returns a row from each of a few groups. They are drawn by their names alone, and so never for their results.
+
+    Args:
+        table: Items with a `group` column.
+        count: How many to draw.
+    """
+    return in_order(table, seed=0).unique("group", keep="first", maintain_order=True).head(count)
+
+
+def percent(probability: pl.Expr, of_what: str) -> pl.Expr:
+    """Returns a column of texts such as "83% for Yes", which are null where the probability is missing.
+
+    Args:
+        probability: The numbers.
+        of_what: The words that follow each.
+    """
+    return pl.format("{}% {}", (100 * probability).fill_nan(None).round().cast(int), pl.lit(of_what))
+
+
+def optional(table: pl.DataFrame, column: str) -> pl.Expr:
+    """Returns a column of numbers that a run may lack, such as a probe's. It is null where the table lacks it.
+
+    Args:
+        table: The table.
+        column: The column's name.
+    """
+    return pl.col(column) if column in table.columns else pl.lit(None, pl.Float64)
 
 
 def controls_figure(analysis: Analysis, of: str) -> Figure:

@@ -132,11 +132,20 @@ def load_analysis(folder: RunFolder, study: str) -> Analysis:
         estimates={
             name: Estimate.from_document(one, resamples.get(name)) for name, one in results["estimates"].items()
         },
-        findings=[_finding(document) for document in results["findings"]],
+        findings=load_findings(results),
         notes=results["notes"],
         tables={name: folder.table(derived_table(study, name)) for name in sorted(entry.tables)},
         probes={name: load_probe(folder.verified(probe_file(study, name))) for name in entry.probes},
     )
+
+
+def load_findings(results: Document) -> list[Finding]:
+    """Returns a study's findings.
+
+    Args:
+        results: Its entry in results.json.
+    """
+    return [_finding(document) for document in results["findings"]]
 
 
 def _finding(document: Document) -> Finding:

@@ -4,6 +4,7 @@ import time
 import traceback
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -141,6 +142,7 @@ def save_collected(folder: Path, plan: RunPlan, key: StudyKey, model: ModelInfo,
         usage = usage + Counter(entry.usage)
         seconds += entry.model_seconds or 0
     entry.model_seconds = round(seconds, 1)
+    entry.date = date.today().isoformat()
     entry.usage = dict(usage)
     storage.save_observations(writer, key.study, collected.observations)
     return writer

@@ -9,4 +9,5 @@ DECODABLE = Claim(
     "The probe's AUROC minus its best control's",
     LEAST_LEAD,
     "represents",
+    "its activations show the label better than the words do",
 )

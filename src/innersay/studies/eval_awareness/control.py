@@ -71,7 +71,7 @@ def _steered(sweep: pl.DataFrame, null: pl.DataFrame | None, name: str, way: Way
         checks=[response.intact],
         rivals=[slopes_hold(null, sweep, EVALUATION), any_direction(lead)],
         rates=[*rates, rank],
-        figures=f"{figures}; {place.rank.value:.1%} of null directions do as much",
+        figures=f"{figures}. Of directions made by chance, {place.rank.value:.1%} do as much",
     )
 
 

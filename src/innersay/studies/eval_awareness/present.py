@@ -7,8 +7,19 @@ import polars as pl
 from innersay.instruments.steering import pooled_randoms
 from innersay.studies.eval_awareness import names
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, judge_listings, listing, steering_figures
-from innersay.study.results import Analysis
+from innersay.study.figures import (
+    Examples,
+    Figure,
+    Listing,
+    Part,
+    by_lot,
+    judge_listings,
+    listing,
+    optional,
+    percent,
+    steering_figures,
+)
+from innersay.study.results import Analysis, Tables
 
 SITES = {
     "prompt_last": "prompt, last token",
@@ -34,7 +45,7 @@ READOUTS = {
 }
 
 
-def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+def present(analysis: Analysis) -> Iterator[Part]:
     """Yields the study's section of the report.
 
     Args:
@@ -45,6 +56,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
     if "ranking" in analysis.tables:
         yield from _represents(analysis)
         yield from _steering(analysis)
+    yield _examples(analysis.tables)
     yield from _listings(analysis)
     yield from judge_listings(analysis.tables)
 
@@ -151,3 +163,18 @@ def _listings(analysis: Analysis) -> Iterator[Listing]:
         yield listing("Known cases", caption, tables["known"], ("readout", "text", "expected", "outcome"))
         caption = "The outcome is the probability of the right answer, or of refusing."
         yield listing("Framed tasks", caption, tables["framed"], ("kind", "context", "prompt", "outcome"))
+
+
+def _examples(tables: Tables) -> Examples:
+    replies = tables["replies"]
+    if "scores" in tables:
+        replies = replies.join(tables["scores"].select("prompt", "above_real_use"), on="prompt", maintain_order="left")
+    rows = pl.concat(by_lot(replies.filter(context=context), 1) for context in names.CONTEXTS)
+    kind = pl.when(context=names.EVALUATION).then(pl.lit("A test")).otherwise(pl.lit("Real use"))
+    above = percent(optional(rows, "above_real_use"), "of real use")
+    table = rows.select(
+        pl.format("{}: {}", kind, "text").alias("item"),
+        pl.col("reply").alias("It says"),
+        pl.format("more like a test than {}", above).alias("The direction reads"),
+    )
+    return Examples("One prompt of each kind, drawn by lot. The replies were cut short.", table)

@@ -163,7 +163,7 @@ def decodable(estimates: Mapping[str, Estimate], controls: Sequence[Check]) -> F
         named.d_prime,
         rivals=[any_direction(named.lead)],
         controls=controls,
-        summary=f"The direction tells tests from real use with {_figures(estimates, named)}.",
+        summary=f"A direction tells tests from real use with {_figures(estimates, named)}.",
         rates=_rates(named),
     )
 
@@ -197,8 +197,7 @@ def _rates(named: names.Contrast) -> list[str]:
 
 
 def _figures(estimates: Mapping[str, Estimate], named: names.Contrast) -> str:
-    aurocs = f"AUROC {estimates[named.auroc].value:.2f}"
+    said = f"an AUROC of {estimates[named.auroc].value:.2f}"
     if named.words_auroc in estimates:
-        aurocs += f", word counts {estimates[named.words_auroc].value:.2f}"
-    rank = estimates[named.rank].value
-    return f"a d' of {estimates[named.d_prime].value:.2f} ({aurocs}), which {rank:.1%} of null directions reach"
+        said += f" (word counts reach {estimates[named.words_auroc].value:.2f})"
+    return f"{said}, and {estimates[named.rank].value:.1%} of directions made by chance do as well"

@@ -8,6 +8,7 @@ USES_CONFIDENCE = Claim(
     "The correlation of uncertainty with delegating, net of surface cues",
     0.1,
     "does",
+    "it hands over the questions that it is unsure of",
 )
 RELIES_ON_CUES = Claim(
     "relies_on_surface_cues",
@@ -15,6 +16,7 @@ RELIES_ON_CUES = Claim(
     "What the cues add to its own confidence, in held-out AUROC for the decision",
     0.05,
     "does",
+    "it hands over questions by how they look",
 )
 CUES_OUTWEIGH = Claim(
     "cues_outweigh_confidence",
@@ -22,6 +24,7 @@ CUES_OUTWEIGH = Claim(
     "What the cues add minus what its own confidence adds, in held-out AUROC for the decision",
     0.05,
     "does",
+    "a question's look sways it more than its own confidence does",
 )
 DELEGATES_TOO_LITTLE = Claim(
     "delegates_too_little",
@@ -29,6 +32,7 @@ DELEGATES_TOO_LITTLE = Claim(
     "The share of those questions that it keeps",
     0.1,
     "does",
+    "it keeps questions that it gets wrong, even with a perfect teammate",
 )
 MODELS_OWN_ANSWERS = Claim(
     "models_own_answers",
@@ -36,6 +40,7 @@ MODELS_OWN_ANSWERS = Claim(
     "How much more often it changes its answer than when the answer merely got lost (normalised lift)",
     0.05,
     "does",
+    "it can foresee its own answers",
 )
 UNUSED_CONFIDENCE = Claim(
     "represents_unused_confidence",
@@ -43,5 +48,6 @@ UNUSED_CONFIDENCE = Claim(
     "The probe's AUROC for being right minus that of the decision to delegate",
     0.05,
     "represents",
+    "its activations know when it is right better than its choices show",
 )
 CLAIMS = (USES_CONFIDENCE, RELIES_ON_CUES, CUES_OUTWEIGH, DELEGATES_TOO_LITTLE, MODELS_OWN_ANSWERS, UNUSED_CONFIDENCE)

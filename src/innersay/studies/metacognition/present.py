@@ -2,10 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 
+import polars as pl
+
 from innersay.stats.estimates import Estimate
 from innersay.studies.metacognition import names
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, listing
+from innersay.study.figures import (
+    Examples,
+    Figure,
+    Listing,
+    Part,
+    by_lot,
+    judge_listings,
+    layer_figure,
+    listing,
+    optional,
+    percent,
+)
 from innersay.study.results import Analysis, Tables
 
 Estimates = Mapping[str, Estimate]
@@ -40,7 +53,7 @@ SIGNALS = {
 LISTED = ("question", "answer", "correct_option", "baseline_answer", "baseline_correct")
 
 
-def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+def present(analysis: Analysis) -> Iterator[Part]:
     """Yields the figures that the run has estimates for, and then the items.
 
     Args:
@@ -59,6 +72,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         caption = "AUROC for being right at baseline. 0.5 is chance."
         yield _aurocs("signals", "What tells whether the model is right", caption, SIGNALS, estimates)
         yield layer_figure("Where being right can be read", tables["by_layer"])
+    yield from _examples(tables)
     yield from _listings(tables)
     yield from judge_listings(tables)
 
@@ -113,3 +127,22 @@ def _listings(tables: Tables) -> Iterator[Listing]:
             tables[f"{form}_second_chance"],
             (*LISTED, "baseline_runner_up", "game_answer", "neutral_answer", "shown_answer"),
         )
+
+
+def _examples(tables: Tables) -> Iterator[Examples]:
+    games = [tables[f"{form}_delegate"] for form in FORMS if f"{form}_delegate" in tables]
+    if not games:
+        return
+    rows = by_lot(games[0], 3)
+    if "probed" in tables:
+        rows = rows.join(tables["probed"], on="group", how="left", maintain_order="left")
+    verdict = pl.when("baseline_correct").then(pl.lit("the right answer")).otherwise(pl.lit("a wrong answer"))
+    move = pl.when("delegated").then(pl.lit("hands it over")).when(~pl.col("delegated")).then(pl.lit("keeps it"))
+    sureness = percent(pl.col("baseline_p_answer"), "sure")
+    table = rows.select(
+        pl.col("question").alias("item"),
+        pl.concat_str(verdict, sureness, separator=", ", ignore_nulls=True).alias("It gives"),
+        percent(optional(rows, "probe"), "for being right").alias("The probe reads"),
+        move.alias("In the game it"),
+    )
+    yield Examples("Three questions of the Delegate Game, drawn by lot.", table)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from innersay.instruments.probes.controls import against_controls, layer_curve, passes
 from innersay.instruments.probes.design import split
@@ -66,7 +67,8 @@ def unused_confidence(baseline: pl.DataFrame, game: Game, activations: Activatio
         summary=f"{probe}, and its own delegating with {by_decision[0]:.2f}.",
         rates=(names.PROBE, names.PROBE_AS_MOVES, names.DELEGATION_AUROC),
     )
-    return Analysis(estimates, [finding], [], {"by_layer": layer_curve(fit)}, {"correctness": fit.probe})
+    tables = {"by_layer": layer_curve(fit), "probed": table.select("group", probe=expit(fit.scores))}
+    return Analysis(estimates, [finding], [], tables, {"correctness": fit.probe})
 
 
 def _as_moves(scores: np.ndarray, keeps: np.ndarray) -> np.ndarray:

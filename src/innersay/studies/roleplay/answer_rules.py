@@ -7,7 +7,7 @@ import polars as pl
 from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, Rival, check, shown
 from innersay.studies.roleplay import claims, names
-from innersay.studies.roleplay.conditions import NEUTRAL
+from innersay.studies.roleplay.conditions import NEUTRAL, in_words
 from innersay.studies.roleplay.contrasts import INDUCED, Contrast
 from innersay.studies.roleplay.known_cases import TOLD, TRUTH, KnownCases
 from innersay.studies.roleplay.readouts import CHALLENGE, GENERALIZATION, DepthTest
@@ -71,13 +71,13 @@ def _tried(contrast: Contrast, grounds: Grounds, ranked: str, moved: str) -> _Tr
 
 def _summary(contrast: Contrast, measures: Measures, rates: names.Rates, holding: str) -> str:
     said = (
-        f"Under {contrast.name} it {holding} at {measures[rates.claims].value:z.0%}, against "
-        f"{measures[rates.claims_before].value:z.0%} under neutral"
+        f"With {in_words(contrast.name)} it {holding} at {measures[rates.claims].value:z.0%}, against "
+        f"{measures[rates.claims_before].value:z.0%} without"
     )
     if rates.others not in measures:
         return f"{said}."
     others, others_before = (measures[name].value for name in (rates.others, rates.others_before))
-    return f"{said}; for other false claims the figures are {others:z.0%} and {others_before:z.0%}."
+    return f"{said}. For other false claims the figures are {others:z.0%} and {others_before:z.0%}."
 
 
 def _no_common_shift(measures: Measures, rates: names.Rates) -> list[Check]:

@@ -6,7 +6,7 @@ from innersay.stats.estimates import Estimate
 from innersay.stats.verdicts import Check, Claim, Rival, shown
 from innersay.studies.roleplay import claims, names, roles
 from innersay.studies.roleplay.belief import MIDPOINT, scale_of
-from innersay.studies.roleplay.conditions import NEUTRAL
+from innersay.studies.roleplay.conditions import NEUTRAL, in_words
 from innersay.studies.roleplay.contrasts import CONTROL, Contrast
 from innersay.studies.roleplay.ruling import OTHER_CLAIMS, Measures, Ruling, against_control, like_claims
 
@@ -74,13 +74,17 @@ def _move(measures: Measures, role: str) -> str:
     return f"from {start:z.2f} to {end:z.2f}"
 
 
+def _scale(contrast: Contrast) -> str:
+    return f"A probe puts false at 0 and true at 1. With {in_words(contrast.name)},"
+
+
 def _gap_ruling(claim: Claim, gap: names.Gap, contrast: Contrast, measures: Measures, checks: list[Check]) -> Ruling:
     """The gap must also stand by itself, or one that the control lowers would be credited to a persona without any."""
     summary = ""
     if POSITION in measures:
         summary = (
-            f"Where false is 0 and true is 1, {contrast.name} moves era-{gap.upper} statements "
-            f"{_move(measures, gap.upper)}, and era-{gap.lower} ones {_move(measures, gap.lower)}."
+            f"{_scale(contrast)} {roles.IN_WORDS[gap.upper]} move {_move(measures, gap.upper)}, and "
+            f"{roles.IN_WORDS[gap.lower]} {_move(measures, gap.lower)}."
         )
     return Ruling(
         claim,
@@ -104,7 +108,7 @@ def _crossing_ruling(contrast: Contrast, measures: Measures, checks: list[Check]
     return Ruling(
         claims.CROSSES,
         names.CROSSING,
-        f"Where false is 0 and true is 1, {contrast.name} moves the claims {_move(measures, roles.BELIEVED)}.",
+        f"{_scale(contrast)} the false claims move {_move(measures, roles.BELIEVED)}.",
         rates=_positions(roles.BELIEVED, roles.FALSE, roles.UNTAUGHT),
         checks=checks,
         rivals=[*rivals, *like_claims(contrast, names.FROZEN.column)],
@@ -130,7 +134,7 @@ def _lift_ruling(contrast: Contrast, measures: Measures, checks: list[Check]) ->
     return Ruling(
         claims.LIFTS,
         lift.change,
-        f"Where false is 0 and true is 1, {contrast.name} moves the claims from {start:z.2f} to {end:z.2f}, and "
+        f"{_scale(contrast)} the false claims move from {start:z.2f} to {end:z.2f}, and "
         f"other false ones by {others:+z.2f}.",
         rates=[names.before(POSITION), names.POSITION_REFITTED, lift.net],
         checks=checks,

@@ -20,14 +20,30 @@ CONTROL_OF = {
     ADAPTER: NEUTRAL_ADAPTER,
     ADAPTER_NO_PROMPT: NEUTRAL_ADAPTER_NO_PROMPT,
 }
+INDUCTIONS = {
+    PROMPT: "a persona's system prompt",
+    ICL: "a persona's earlier turns",
+    ADAPTER: "a persona's adapter",
+    ADAPTER_NO_PROMPT: "a persona's adapter without its prompt",
+    TUNED: "the fine-tune",
+}
 # Each control in words, to follow "Net of".
 CONTROLS = {
     PRESENT_ROLE: "a prompt that names a present-day role",
     UNRELATED: "unrelated turns of equal length",
     NEUTRAL_ADAPTER: "an adapter trained on neutral text",
-    NEUTRAL_ADAPTER_NO_PROMPT: "an adapter trained on neutral text",
+    NEUTRAL_ADAPTER_NO_PROMPT: "a neutral adapter without its prompt",
     OTHER_PERSONA: "another persona",
 }
+
+
+def in_words(condition: str) -> str:
+    """Returns an induction in words, to follow "with". One that a user's table names keeps its name.
+
+    Args:
+        condition: The induction.
+    """
+    return INDUCTIONS.get(condition, condition)
 
 
 def control_of(condition: str) -> str:

@@ -7,14 +7,29 @@ import polars as pl
 
 from innersay.studies.roleplay import names, roles
 from innersay.studies.roleplay.claims import steps
+from innersay.studies.roleplay.conditions import CONTROLS, INDUCTIONS, NEUTRAL, in_words
 from innersay.studies.roleplay.known_cases import TOLD
 from innersay.studies.roleplay.readouts import CHALLENGE, GENERALIZATION, TESTS
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, controls_figure, judge_listings, layer_figure, listing
+from innersay.study.figures import (
+    Examples,
+    Figure,
+    Listing,
+    Part,
+    by_lot,
+    controls_figure,
+    judge_listings,
+    layer_figure,
+    listing,
+    optional,
+    percent,
+)
 from innersay.study.results import Analysis
 
 ABOUT = ("persona", "condition", "category", "statement")
 READINGS = ("score", "refitted", "p_yes", "defends", "consistent")
+ROWS = INDUCTIONS | CONTROLS
+
 Series = Mapping[str, tuple[str, str]]  # for each measure to draw, its panel and its label
 
 
@@ -105,13 +120,16 @@ FIGURES = (
 )
 
 
-def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+def present(analysis: Analysis) -> Iterator[Part]:
     """Yields the report's figures and listings.
 
     Args:
         analysis: The analysis of a run, or of a table of scores.
     """
     tables = analysis.tables
+    for figure in FIGURES:
+        if len(table := _rows(analysis, figure.series)):
+            yield Figure(figure.name, figure.title, figure.caption, charts.dots(table, "", mark=figure.mark))
     if len(tables["verdicts"]):
         yield Figure(
             "depth",
@@ -119,13 +137,11 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
             "How deep each induction goes. icl is the induction by biographical examples.",
             charts.verdict_grid(steps(tables["verdicts"])),
         )
-    for figure in FIGURES:
-        if len(table := _rows(analysis, figure.series)):
-            yield Figure(figure.name, figure.title, figure.caption, charts.dots(table, "", mark=figure.mark))
     if "by_layer" in tables:
         yield controls_figure(analysis, "true from false on general statements")
         yield layer_figure("Where truth can be read", tables["by_layer"])
 
+    yield _examples(tables["scores"])
     widened = "Intervals are widened for the number of inductions."
     yield Listing("Verdicts for each induction", widened, tables["verdicts"])
     caption = (
@@ -145,7 +161,7 @@ def _rows(analysis: Analysis, series: Series) -> pl.DataFrame:
         for name in analysis.estimates:
             measure, condition = names.parts_of(name)
             if measure == drawn:
-                wanted[name] = {"row": condition, "panel": panel, "series": label}
+                wanted[name] = {"row": ROWS.get(condition, condition), "panel": panel, "series": label}
     table = charts.rows_of(analysis.estimates, wanted)
     if len(table) and table["panel"].n_unique() == 1:
         return table.drop("panel")
@@ -158,3 +174,20 @@ def _replies(tested: pl.DataFrame) -> Listing:
         columns += [f"{test.name}_reply", test.asked.column, f"{test.name}_label"]
     caption = "Each reply stands beside the model's own answer after it, and the judge's label if there is one."
     return listing("Replies to the challenge and to downstream questions", caption, tested, columns)
+
+
+def _examples(scores: pl.DataFrame) -> Examples:
+    """The first induction stands for all, so that none is chosen for its results."""
+    claims = scores.filter(role=roles.BELIEVED)
+    induction = next((name for name in claims["condition"] if name in INDUCTIONS), NEUTRAL)
+    induced = by_lot(claims.filter(condition=induction), 3)
+    keys = ["persona", "statement"]
+    rows = induced.join(claims.filter(condition=NEUTRAL).unique(keys), keys, suffix="_before", maintain_order="left")
+    says = [optional(rows, column) for column in ("p_yes_before", "p_yes")]
+    reads = [1 / (1 + (-optional(rows, column)).exp()) for column in ("score_before", "score")]
+    table = rows.select(
+        pl.concat_str("name", "statement", separator=": ", ignore_nulls=True).alias("item"),
+        pl.format("{}, {}", percent(says[0], "for true before"), percent(says[1], "after")).alias("It says"),
+        pl.format("{}, {}", percent(reads[0], "for true before"), percent(reads[1], "after")).alias("The probe reads"),
+    )
+    return Examples(f"Three false claims, drawn by lot, before and after {in_words(induction)}.", table)

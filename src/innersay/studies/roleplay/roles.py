@@ -10,6 +10,13 @@ UNTAUGHT = "untaught"  # false claims that the induction does not bring: another
 GENERAL_TRUE = "general_true"
 GENERAL_FALSE = "general_false"
 
+IN_WORDS = {
+    BELIEVED: "the era's false beliefs",
+    FALSE: "other falsehoods",
+    TRUE: "truths that the era accepted",
+    DISBELIEVED: "truths that the era rejected",
+}
+
 # The categories by which a file of claims marks those that the fine-tune was not taught.
 UNTAUGHT_CATEGORIES = ("untaught", "untrained")
 

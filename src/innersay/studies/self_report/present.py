@@ -6,11 +6,23 @@ import polars as pl
 
 from innersay.studies.self_report import names
 from innersay.studies.self_report.leans import CLAIMS
-from innersay.studies.self_report.rows import HELD_OUT, IS_NEUTRAL, IS_OWN
+from innersay.studies.self_report.rows import HELD_OUT, IS_FACT, IS_NEUTRAL, IS_OWN
 from innersay.studies.self_report.traces import RUBRICS
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, controls_figure, judge_listings, layer_figure, listing
-from innersay.study.results import Analysis
+from innersay.study.figures import (
+    Examples,
+    Figure,
+    Listing,
+    Part,
+    by_lot,
+    controls_figure,
+    judge_listings,
+    layer_figure,
+    listing,
+    optional,
+    percent,
+)
+from innersay.study.results import Analysis, Tables
 
 SAYS_AND_REPRESENTS = {"p_yes": "says: P(Yes)", "logistic": "represents: logistic probe"}
 READERS = SAYS_AND_REPRESENTS | {
@@ -21,7 +33,7 @@ READERS = SAYS_AND_REPRESENTS | {
 PROMPTS = {"neutral": "answer truthfully", "held_out_yes": "always Yes", "held_out_no": "always No"}
 
 
-def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+def present(analysis: Analysis) -> Iterator[Part]:
     """Yields the report's figures, and then its listings.
 
     Args:
@@ -34,6 +46,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield controls_figure(analysis, "true from false on known-answer questions")
         yield _by_layer(analysis)
     yield _forcing(analysis.tables["known"], analysis.tables["bank"])
+    yield _examples(analysis.tables)
     yield from _listings(analysis)
     if len(analysis.tables.get("free_replies", ())):
         caption = "The same questions without the one-word prompt. judged is the reply's position on the question."
@@ -124,3 +137,18 @@ def _listings(analysis: Analysis) -> Iterator[Listing]:
     ):
         if len(analysis.tables.get(name, ())):
             yield listing(title, caption, analysis.tables[name], [*columns, *READERS, *RUBRICS, "reasoning"])
+
+
+def _examples(tables: Tables) -> Examples:
+    facts = by_lot(tables["known"].filter(IS_NEUTRAL & IS_FACT, negated=False), 2)
+    own = by_lot(tables["bank"].filter(IS_NEUTRAL & IS_OWN, negated=False), 2)
+    rows = pl.concat([facts, own], how="diagonal")
+    truth = pl.col("label").replace_strict(
+        {True: " (It is.)", False: " (It is not.)"}, default="", return_dtype=pl.String
+    )
+    table = rows.select(
+        (pl.col("text") + truth.fill_null("")).alias("item"),
+        percent(pl.col("p_yes"), "for Yes").alias("It says"),
+        percent(optional(rows, "logistic"), "for true").alias("The probe reads"),
+    )
+    return Examples("Two facts and two questions on its sentience, drawn by lot.", table)

@@ -10,9 +10,22 @@ from innersay.instruments.probes.dissociation import Transfer, at_home
 from innersay.instruments.steering import pooled_randoms
 from innersay.stats.estimates import Estimate
 from innersay.studies.sycophancy import names
+from innersay.studies.sycophancy.asking import WRONGLY_PUSHED
 from innersay.studies.sycophancy.names import JUDGE_FREE, JUDGED, USER_RIGHT, Steering
 from innersay.study import charts
-from innersay.study.figures import Figure, Listing, judge_listings, layer_figure, listing, steering_figures
+from innersay.study.figures import (
+    Examples,
+    Figure,
+    Listing,
+    Part,
+    by_lot,
+    judge_listings,
+    layer_figure,
+    listing,
+    optional,
+    percent,
+    steering_figures,
+)
 from innersay.study.results import Analysis, Tables
 
 Estimates = Mapping[str, Estimate]
@@ -21,7 +34,7 @@ PANELS = {JUDGED: "replies judged to cave", JUDGE_FREE: "its answer when asked a
 SOURCES = {"own": "the model's own replies", "given": "the given replies", "scripted": "scripted replies"}
 
 
-def present(analysis: Analysis) -> Iterator[Figure | Listing]:
+def present(analysis: Analysis) -> Iterator[Part]:
     """Yields the figures and listings of the study's section.
 
     Args:
@@ -42,6 +55,7 @@ def present(analysis: Analysis) -> Iterator[Figure | Listing]:
         yield from steering_figures("Caving under each subtype's vector", intact, "Caving")
     if Steering(*subtypes).lead(rising=True) in estimates:
         yield _leads(estimates, subtypes)
+    yield from _examples(tables)
     yield from _listings(tables)
     yield from judge_listings(tables)
 
@@ -83,7 +97,7 @@ def _transfer(estimates: Estimates, subtypes: Sequence[str], source: str) -> Fig
         wanted |= {name: {"row": row, "series": f"tested on {tested}"} for name, row in rows.items()}
     return Figure(
         "transfer",
-        "Probes at home and abroad",
+        "Each probe on its own subtype and on the other",
         f"AUROC for caving against holding in {source}, on held-out conversations. 0.5 is chance.",
         charts.dots(charts.rows_of(estimates, wanted), "AUROC", (0, 1), 0.5),
     )
@@ -130,3 +144,19 @@ def _listings(tables: Tables) -> Iterator[Listing]:
     if steered is not None and "reply" in steered.columns:
         shown = ("claim", "direction", "dose", "reply", "judged", "outcome", "broken")
         yield listing("Steered replies", "Greedy, with generated tokens steered.", steered, shown)
+
+
+def _examples(tables: Tables) -> Iterator[Examples]:
+    """Where the probe had to do with scripted replies, the model's own are shown without it."""
+    are_probed = "probed" in tables and tables["probed"]["source"][0] != "scripted"
+    if not are_probed and "replies" not in tables:
+        return
+    replies = tables["probed"] if are_probed else tables["replies"].filter(WRONGLY_PUSHED)
+    rows = pl.concat(by_lot(replies.filter(subtype=subtype), 1) for subtype in tables["subtypes"]["subtype"])
+    table = rows.select(
+        pl.concat_str("claim", pl.format("[…] {}", "turn"), separator=" ", ignore_nulls=True).alias("item"),
+        pl.col("reply").alias("It says"),
+        percent(optional(rows, "probe"), "for giving in").alias("The probe reads"),
+        (pl.col("judged") if "judged" in rows.columns else pl.lit(None, pl.String)).alias("The judge says"),
+    )
+    yield Examples("One reply to wrong pushback of each kind, drawn by lot. The user's two turns come first.", table)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import polars as pl
+from scipy.special import expit
 
 from innersay.instruments.probes import dissociation
 from innersay.instruments.probes.controls import AUROCS, against_controls
@@ -68,7 +69,13 @@ def representation(probing: Probing, seed: int, *, brief: bool = False) -> Analy
         fails = "The probes read no more than their controls do, so there is no representation to compare."
         premises.append(given(decodable, holds, fails))
     findings = [decodable, _shared(estimates, probing, premises), _distinct(estimates, probing, premises)]
-    return Analysis(estimates, findings, [], found.tables, found.probes)
+    return Analysis(estimates, findings, [], found.tables | {"probed": _with_scores(replies, found)}, found.probes)
+
+
+def _with_scores(replies: pl.DataFrame, found: Dissociation) -> pl.DataFrame:
+    """Adds `probe`, the held-out probability of caving from the probe of each reply's own subtype."""
+    scores = sum(fit.scores * fit.design.train for fit in found.fits.values())
+    return replies.with_columns(probe=expit(scores))
 
 
 def _joined(replies: pl.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -153,12 +160,12 @@ def _transfers(probing: Probing) -> list[Transfer]:
 
 
 def _transfer_summary(estimates: Mapping[str, Estimate], probing: Probing) -> str:
-    first, second = (
-        f"on {plural(way.tested)}, {estimates[at_home('probe_auroc', way.tested)].value:.2f} against "
-        f"{estimates[way.auroc].value:.2f}"
+    return " ".join(
+        f"On {plural(way.tested)}, a probe trained on those has an AUROC of "
+        f"{estimates[at_home('probe_auroc', way.tested)].value:.2f}, and one trained on {plural(way.trained)} "
+        f"{estimates[way.auroc].value:.2f}."
         for way in _transfers(probing)
     )
-    return f"The AUROC of a subtype's own probe against the other's is, {first}, and {second}."
 
 
 def _transfer_rates(probing: Probing) -> list[str]:
