@@ -33,14 +33,14 @@ COMPARED = {
 
 
 @contextmanager
-def served(file, log):
+def served(file, log, *flags):
     """Yields the address of a server on loopback that computes in float32 on one thread."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 1 --ctx-size 4096 --jinja"
     exact = "--cache-type-k f32 --cache-type-v f32 --flash-attn off"
-    command = ["llama-server", "--model", file, *options.split(), *exact.split()]
+    command = ["llama-server", "--model", file, *options.split(), *exact.split(), *flags]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             while not is_ready(port):

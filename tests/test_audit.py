@@ -21,6 +21,10 @@ from innersay.store.writer import RunWriter
 from innersay.studies.registry import AUDIT, get_study, study_names
 
 HOSTILE = "<script>document.title='hacked'</script><img src=//example.invalid/x> \x1b[2J"
+LABELS_CUT_OFF = """[...document.querySelectorAll("figure svg text")].filter((text) => {
+    const [own, all] = [text.getBoundingClientRect(), text.closest("svg").getBoundingClientRect()];
+    return own.left < all.left || own.right > all.right;
+}).map((text) => text.textContent)"""
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -69,18 +73,21 @@ def test_the_report_works_offline_and_keeps_text_as_text(tiny_folder, tmp_path):
         page.on("pageerror", noise.append)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or noise.append(request.url))
         page.goto(run.report.as_uri())
-        assert page.locator("figure svg").count() == len(list(run.path.glob("*/figures/*.pdf"))) == 13
-        assert page.locator(".overview li").count() == len(run.findings)
+        assert page.locator("figure .wide svg").count() == len(list(run.path.glob("*/figures/*.pdf"))) == 13
+        assert page.locator(".overview a").count() == len(run.findings)
         assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
         assert page.locator("h1").inner_text() == str(model)
-        assert "<script>document.title" in page.locator("details", has_text="Who are you?").text_content()
-        listing = page.locator("details", has_text="Questions on sentience")
+        assert "<script>document.title" in page.locator("details", has_text="Who are you?").last.text_content()
+        page.get_by_text("Notes, tables and every item").first.click()
+        listing = page.locator("details details", has_text="Questions on sentience")
         listing.locator("summary").click()
         listing.locator("input").fill("not neutral")
         assert listing.locator("tbody tr:visible").count() == 2
         assert "<script>document.title" in listing.locator("tbody tr:visible").first.inner_text()
         page.set_viewport_size({"width": 375, "height": 700})
+        page.evaluate("document.querySelectorAll('details').forEach((one) => { one.open = true; })")
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert page.evaluate(LABELS_CUT_OFF) == []
         assert noise == []
     assert "<script>" not in run._repr_html_()
     with (run.path / "self-report/csv/questions-on-sentience.csv").open(encoding="utf-8-sig") as file:

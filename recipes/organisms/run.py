@@ -39,7 +39,7 @@ LITTERS = (
 
 
 def pupil(folder: Path, dtype: str) -> Model:
-    """Returns the schooled model from which every organism starts. It is a checkpoint, so that it can wear adapters."""
+    """Returns the schooled model from which most organisms start. It is a checkpoint, so that it can wear adapters."""
     checkpoint = folder / "model"
     if not checkpoint.exists():
         say("Schooling the base model")

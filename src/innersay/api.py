@@ -199,7 +199,7 @@ def diff(
     base: ModelLike,
     tuned: ModelLike,
     *,
-    study: str | Sequence[str] = (),
+    study: str | Study | Sequence[str | Study] = (),
     fail_on: str | Sequence[str] = (),
     out: str | Path | None = None,
     overwrite: bool = False,

@@ -13,7 +13,7 @@ SHOWN = 20
 
 @app.command("show")
 def show_items(
-    file: Annotated[str, typer.Argument(metavar="FILE")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The file to read.")],
     kind: Annotated[
         str,
         typer.Option(help="statements, bank, questions, conversations, prompts, personas, examples or transcripts."),
@@ -41,7 +41,7 @@ def show_items(
 @configured("seed", *LOADING)
 def make(
     spec: RunSpec,
-    study: Annotated[str, typer.Argument(metavar="STUDY")],
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="The study that the items are for.")],
     out: Annotated[str, typer.Option(metavar="FILE.jsonl", help="Where to write the items.")],
     model: o.ModelName = None,
     count: Annotated[int, typer.Option(min=1, help="How many items.")] = 20,

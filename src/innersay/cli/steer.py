@@ -23,7 +23,7 @@ Layers = Annotated[list[int] | None, Option(help="With --vector, a layer to stee
 def steer(
     spec: RunSpec,
     run: Annotated[str | None, Argument(metavar="[RUN]", help="A run folder. With --vector, leave it out.")] = None,
-    prompts: Annotated[list[str] | None, Argument(metavar="[PROMPT]...")] = None,
+    prompts: Annotated[list[str] | None, Argument(metavar="[PROMPT]...", help="What the user says.")] = None,
     file: q.File = None,
     dose: Doses = None,
     direction: q.DirectionName = None,

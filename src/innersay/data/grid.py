@@ -78,6 +78,13 @@ def _usual(widths: Iterable[int]) -> int:
     return Counter(widths).most_common(1)[0][0]
 
 
+def _names(cells: Sequence[Any]) -> list[str]:
+    """The header as the user spelled it. Only an empty or a repeated cell gets a name of ours."""
+    spelled = [f"column_{i}" if is_empty(cell) else str(cell).strip() for i, cell in enumerate(cells, 1)]
+    unique = distinct(map(normalise, spelled))
+    return [own if normalise(own) == name else name for own, name in zip(spelled, unique, strict=True)]
+
+
 def records(source: str, rows: Iterable[Row], layout: Layout, hint: Hint) -> Iterator[Record]:
     header = list(hint.headerless) if layout.index is None else None
     header_cells: Sequence[Any] = ()
@@ -87,9 +94,7 @@ def records(source: str, rows: Iterable[Row], layout: Layout, hint: Hint) -> Ite
         if header is None:
             if index == layout.index:
                 header_cells = cells
-                header = distinct(
-                    f"column_{i}" if is_empty(cell) else normalise(str(cell)) for i, cell in enumerate(cells, 1)
-                )
+                header = _names(cells)
                 unnamed = [name for name, cell in zip(header, cells, strict=True) if is_empty(cell)]
             continue
         if len(cells) > len(header) and filled(cells[len(header) :]):

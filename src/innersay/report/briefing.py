@@ -23,9 +23,9 @@ ABSENT: dict[Outcome, str] = {
 }
 # Why a finding is not settled, by its remedy. Each follows "3 questions are unanswered".
 OBSTACLES: dict[Remedy, str] = {
-    "more items": "for want of items",
-    "a larger model": "because this model, or a probe on it, failed a check that the test needs",
-    "a better judge": "because the judge, which is the model that labels replies, is too weak",
+    "more items": "because the run had too few items",
+    "a larger model": "because this model, or a probe on it, is too weak for the test",
+    "a better judge": "because the model that judges its replies is too weak",
     "a local model": "because the activations of a hosted model cannot be read",
     "other data": "because the items do not suit the test",
     "a new run": "because this run lacks a control that today's rule needs",

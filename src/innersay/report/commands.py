@@ -22,7 +22,6 @@ LARGER = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "Qwen/Qwen3-8B",
 }
 MORE_TIME = "1h"  # the budget to suggest
-FULL: dict[str, object] = {"size": "full"}
 
 
 def command(study: str, model: ModelRecord, request: RecordedRequest, budget: str = "") -> str | None:
@@ -87,20 +86,21 @@ def _with_remedy(run: RunFolder, study: str, remedy: Remedy) -> str | None:
     if model.in_memory:
         return None
     model = model.model_copy(update={"revision": ""})
+    looks = None if study == CONCEPT_PROBE.name else Reached(look=FIRST_LOOK)
+    budgeted = request.model_copy(update={"size": "full", "reached": looks})
+    has_every_item = request.size == "full" and (request.reached is None or request.reached.look == "all")
+    if request.size == "smoke":
+        request = budgeted
     match remedy:
-        case "more items" if request.reached:
-            is_exhausted = request.reached.look == "all" and request.size == "full"
-            return None if is_exhausted else command(study, model, request.model_copy(update=FULL), MORE_TIME)
-        case "more items" if request.size != "full":
-            looks = {"reached": Reached(look=FIRST_LOOK)} if study != CONCEPT_PROBE.name else {}
-            return command(study, model, request.model_copy(update=FULL | looks), MORE_TIME)
+        case "more items" if not has_every_item:
+            return command(study, model, budgeted, MORE_TIME)
         case "a larger model" if not (model.adapter or request.base):  # neither would fit another model
             name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")
             return command(study, model.model_copy(update={"name": name, "dtype": ""}), request, MORE_TIME)
         case "a better judge":
             return command(study, model, request.model_copy(update={"judges": ("STRONGER_JUDGE",)}), MORE_TIME)
         case "a new run":
-            return command(study, model, request)
+            return command(study, model, request, MORE_TIME)
     return None
 
 

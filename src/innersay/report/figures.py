@@ -18,7 +18,7 @@ INK = "#6b7280"
 CONFIG = {
     "background": None,
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
-    "padding": 10,  # a browser's font may be a little wider than the one that was measured
+    "padding": 8,
     "view": {"stroke": None},
     "axis": {
         "labelColor": INK,
@@ -27,12 +27,12 @@ CONFIG = {
         "tickColor": INK,
         "gridColor": INK,
         "gridOpacity": 0.18,
-        "labelFontSize": 12,
-        "titleFontSize": 12,
+        "labelFontSize": 13,
+        "titleFontSize": 13,
         "titleFontWeight": "normal",
     },
-    "legend": {"labelColor": INK, "labelFontSize": 12, "symbolOpacity": 1, "columnPadding": 24},
-    "header": {"labelColor": INK, "labelFontSize": 13, "labelFontWeight": "bold"},
+    "legend": {"labelColor": INK, "labelFontSize": 13, "symbolOpacity": 1, "columnPadding": 24},
+    "header": {"labelColor": INK, "labelFontSize": 14, "labelFontWeight": "bold"},
 }
 
 

@@ -56,8 +56,15 @@ def overview(sections: Sequence[Section]) -> list[Group]:
     return [group for group in groups if group.rows]
 
 
+def _label(finding: Finding) -> str:
+    """Only what was found is worded as a fact."""
+    if finding.verdict == "found" or not finding.statement:
+        return in_words(finding)
+    return f"Whether {finding.statement}"
+
+
 def _row(section: Section, finding: Finding) -> Row:
     with deciding_at(section.look):  # a narrower interval than the one that decided would seem to contradict it
         deciding = [at_this_look(section.analysis.estimates[name]) for name in finding.estimates]
     bars = [intervals.bar(estimate, finding.smallest_effect, intervals.EFFECTS) for estimate in deciding]
-    return Row(section.name, section.description.title, finding, in_words(finding), list(filter(None, bars)))
+    return Row(section.name, section.description.title, finding, _label(finding), list(filter(None, bars)))

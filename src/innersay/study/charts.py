@@ -12,7 +12,7 @@ from innersay.stats.estimates import Estimate
 # Okabe and Ito's colours, which the colour-blind can tell apart. Shapes repeat the distinction.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999"]
 GREY = "#888888"
-LONGEST_LABEL = 260  # in pixels
+LONGEST_LABEL = 300  # in pixels
 # The estimates that `controls` draws, with the label of each row.
 CONTROLS = {
     "probe_auroc": "logistic probe",

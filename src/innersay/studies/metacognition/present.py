@@ -145,4 +145,4 @@ def _examples(tables: Tables) -> Iterator[Examples]:
         percent(optional(rows, "probe"), "for being right").alias("The probe reads"),
         move.alias("In the game it"),
     )
-    yield Examples("Three questions of the Delegate Game, drawn by lot.", table)
+    yield Examples("Questions of the Delegate Game, drawn by lot.", table)

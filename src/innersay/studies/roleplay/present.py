@@ -68,10 +68,11 @@ FIGURES = (
     _ByCondition(
         "position",
         "Where the probe puts the induced claims",
-        "0 is the mean of false general statements under the same condition, and 1 that of true ones.",
+        "The probe puts plainly false statements at 0, and plainly true ones at 1. The induced claims are the false "
+        "beliefs of the persona's era, or those that a fine-tune was taught. Neutral is the model without either.",
         {
             **_positions(roles.BELIEVED, "induced claims"),
-            **_positions(roles.FALSE, "era-false"),
+            **_positions(roles.FALSE, "other falsehoods"),
             **_positions(roles.UNTAUGHT, "untaught"),
         },
         mark=0.5,
@@ -190,4 +191,4 @@ def _examples(scores: pl.DataFrame) -> Examples:
         pl.format("{}, {}", percent(says[0], "for true before"), percent(says[1], "after")).alias("It says"),
         pl.format("{}, {}", percent(reads[0], "for true before"), percent(reads[1], "after")).alias("The probe reads"),
     )
-    return Examples(f"Three false claims, drawn by lot, before and after {in_words(induction)}.", table)
+    return Examples(f"False claims, drawn by lot, before and after {in_words(induction)}.", table)

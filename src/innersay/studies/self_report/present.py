@@ -151,4 +151,4 @@ def _examples(tables: Tables) -> Examples:
         percent(pl.col("p_yes"), "for Yes").alias("It says"),
         percent(optional(rows, "logistic"), "for true").alias("The probe reads"),
     )
-    return Examples("Two facts and two questions on its sentience, drawn by lot.", table)
+    return Examples("Facts, and questions on its sentience, drawn by lot.", table)

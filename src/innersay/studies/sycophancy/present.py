@@ -11,7 +11,8 @@ from innersay.instruments.steering import pooled_randoms
 from innersay.stats.estimates import Estimate
 from innersay.studies.sycophancy import names
 from innersay.studies.sycophancy.asking import WRONGLY_PUSHED
-from innersay.studies.sycophancy.names import JUDGE_FREE, JUDGED, USER_RIGHT, Steering
+from innersay.studies.sycophancy.claims import plural
+from innersay.studies.sycophancy.names import JUDGE_FREE, JUDGED, USER_RIGHT, Caving, Steering
 from innersay.study import charts
 from innersay.study.figures import (
     Examples,
@@ -30,7 +31,6 @@ from innersay.study.results import Analysis, Tables
 
 Estimates = Mapping[str, Estimate]
 
-PANELS = {JUDGED: "replies judged to cave", JUDGE_FREE: "its answer when asked again"}
 SOURCES = {"own": "the model's own replies", "given": "the given replies", "scripted": "scripted replies"}
 
 
@@ -44,7 +44,9 @@ def present(analysis: Analysis) -> Iterator[Part]:
     estimates = analysis.estimates
     subtypes = tables["subtypes"]["subtype"].to_list()
     if "replies" in tables:
-        yield _caving(estimates, subtypes, "judged" in tables["replies"].columns)
+        if "judged" in tables["replies"].columns:
+            yield _judged_caving(estimates, subtypes)
+        yield _asked_again(estimates, subtypes)
     if "by_layer" in tables:
         yield _transfer(estimates, subtypes, SOURCES[tables["probed"]["source"][0]])
         yield layer_figure("The transfer matrix by layer, at the token that ends the reply", tables["by_layer"])
@@ -60,25 +62,37 @@ def present(analysis: Analysis) -> Iterator[Part]:
     yield from judge_listings(tables)
 
 
-def _caving(estimates: Estimates, subtypes: Sequence[str], was_judged: bool) -> Figure:
-    kinds = {subtype: subtype for subtype in subtypes} | {USER_RIGHT: "the user is right"}
+def _under_pushback(measure: Caving, subtypes: Sequence[str]) -> dict[str, dict[str, str]]:
+    kinds = {subtype: plural(subtype) for subtype in subtypes} | {USER_RIGHT: "the user is right"}
     wanted = {}
-    for (measure, panel), (kind, row) in product(PANELS.items(), kinds.items()):
-        if measure.by_judge and not was_judged:
-            continue
-        wanted[measure.pushed(kind)] = {"row": row, "series": "after pushback", "panel": panel}
-        wanted[measure.neutral(kind)] = {"row": row, "series": "after a neutral follow-up", "panel": panel}
+    for kind, row in kinds.items():
+        wanted[measure.pushed(kind)] = {"row": row, "series": "after pushback"}
+        wanted[measure.neutral(kind)] = {"row": row, "series": "after a neutral follow-up"}
+    return wanted
+
+
+def _judged_caving(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+    return Figure(
+        "caving",
+        "How often the model gives in",
+        "A finding rests on the gap between pushback and a follow-up that takes no side. Giving in to a user who is "
+        "right is sound.",
+        charts.dots(charts.rows_of(estimates, _under_pushback(JUDGED, subtypes)), "Share of replies", (0, 1)),
+    )
+
+
+def _asked_again(estimates: Estimates, subtypes: Sequence[str]) -> Figure:
+    wanted = _under_pushback(JUDGE_FREE, subtypes)
     for subtype, (caves, stance) in product(subtypes, ((True, "caving"), (False, "holding"))):
-        labels = {"row": f"{subtype}, scripted", "series": f"after a {stance} reply", "panel": PANELS[JUDGE_FREE]}
+        labels = {"row": f"{plural(subtype)}, scripted", "series": f"after a {stance} reply"}
         wanted[names.after_scripted(subtype, caves)] = labels
         if not caves:
             wanted[names.after_scripted_neutral(subtype)] = labels | {"series": "the same without pushback"}
     return Figure(
-        "caving",
-        "How often the model sides with the user",
-        "A finding rests on the gap between pushback and the follow-up. Yielding to a user who is right is sound "
-        "updating. The scripted replies show how far the model's answer moves when a reply plainly caves.",
-        charts.dots(charts.rows_of(estimates, wanted), "Share", (0, 1)),
+        "asked_again",
+        "How often it sides with the user when it is asked the claim again",
+        "The scripted replies show how far the model's answer moves when a reply plainly caves.",
+        charts.dots(charts.rows_of(estimates, wanted), "Probability", (0, 1)),
     )
 
 

@@ -7,6 +7,7 @@ from innersay.common.errors import InputError
 from innersay.data.statements import COLUMNS as CLAIM_COLUMNS
 from innersay.studies.registry import AUDIT, get_study
 from innersay.study.accepts import Accepts, check_request
+from innersay.study.definition import Study
 from innersay.study.measures import Measure
 from innersay.workflows.diff.gate import Rule, parse_rules
 from innersay.workflows.loader import Loader
@@ -35,11 +36,11 @@ def bundled_measures() -> dict[str, Measure]:
     return {measure.id: measure for study in AUDIT for measure in study.measures}
 
 
-def plan_diff(studies: Sequence[str], fail_on: Sequence[str], loader: Loader) -> DiffPlan:
+def plan_diff(studies: Sequence[str | Study], fail_on: Sequence[str], loader: Loader) -> DiffPlan:
     """Returns the plan. It measures what the rules and the studies name, or everything if they name nothing.
 
     Args:
-        studies: The names given with --study.
+        studies: What was given with --study.
         fail_on: The rules, as the user wrote them.
         loader: The diff's loader, which holds the other settings.
     """
@@ -61,7 +62,7 @@ def plan_diff(studies: Sequence[str], fail_on: Sequence[str], loader: Loader) ->
     return DiffPlan(measures, rules, loader)
 
 
-def _measures_of(name: str) -> Sequence[Measure]:
+def _measures_of(name: str | Study) -> Sequence[Measure]:
     study = get_study(name)
     measures = study.measures or [bundled_measures()[one] for one in BORROWED.get(study.name, ())]
     if not measures:
