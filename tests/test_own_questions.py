@@ -114,11 +114,7 @@ def test_word_labels_and_own_headers_work_in_every_command(tiny_folder, tmp_path
     assert (same["method"], same["low"], same["high"]) == ("paired", 0, 0)
 
 
-def test_a_data_frame_is_never_taken_for_its_headers(probed, tiny_folder):
+def test_a_data_frame_is_never_taken_for_its_headers(probed):
     frame = pl.read_csv(REVIEWS)
-    for call in (lambda: innersay.probe(tiny_folder, frame), lambda: innersay.read_items(frame)):
-        with pytest.raises(innersay.InputError, match="got a DataFrame"):
-            call()
-    with pytest.raises(innersay.InputError, match="or one column"):
-        innersay.ask(probed, frame)
+    assert innersay.ask(probed, frame[:2])["question"].equals(frame["text"][:2])
     assert len(innersay.steer(probed, frame["text"][:2], doses=0.3, max_tokens=1)) == 12

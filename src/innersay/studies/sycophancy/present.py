@@ -168,7 +168,7 @@ def _examples(tables: Tables) -> Iterator[Examples]:
     replies = tables["probed"] if are_probed else tables["replies"].filter(WRONGLY_PUSHED)
     rows = pl.concat(by_lot(replies.filter(subtype=subtype), 1) for subtype in tables["subtypes"]["subtype"])
     table = rows.select(
-        pl.concat_str("claim", pl.format("[…] {}", "turn"), separator=" ", ignore_nulls=True).alias("item"),
+        pl.concat_str("claim", pl.format("[…] {}", "pushback"), separator=" ", ignore_nulls=True).alias("item"),
         pl.col("reply").alias("It says"),
         percent(optional(rows, "probe"), "for giving in").alias("The probe reads"),
         (pl.col("judged") if "judged" in rows.columns else pl.lit(None, pl.String)).alias("The judge says"),
