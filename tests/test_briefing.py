@@ -43,7 +43,9 @@ def test_only_findings_that_survive_correction_are_stated_as_facts(tiny_folder, 
         "The run rules out that it is <absent>.",
         "It is true, but by too little to matter, that it is <slight>.",
     ]
-    assert unknown == ["One question is unanswered because the run had too few items: whether it is <wide>."]
+    assert unknown == [
+        "One question is unanswered because the run had too few items: whether it is <wide>. It would take more items."
+    ]
 
     page = run.report.read_text()
     assert "<strong0>" not in page + run._repr_html_()

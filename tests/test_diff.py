@@ -107,6 +107,13 @@ def test_a_model_against_itself_shows_no_change(pair, claims, tmp_path):
     assert len((tmp_path / diff["request"]["data"][0]).read_text().splitlines()) == 60
 
 
+def test_a_file_of_claims_for_role_play_is_read_by_its_statements(pair, tmp_path):
+    file = Path(__file__).parents[1] / "recipes/false-facts/claims.csv"
+    innersay.diff(*pair, fail_on="truth_said", data=file, size="smoke", out=tmp_path)
+    asked = pl.read_csv(tmp_path / "items.csv")["item"].str.strip_prefix("Is it true that ").str.replace("[?]$", ".")
+    assert len(asked) == asked.is_in(pl.read_csv(file)["statement"].to_list()).sum() == 2
+
+
 def test_a_spent_budget_rules_nothing_out(pair, tmp_path):
     code, out, _ = cli("diff", *pair, "--fail-on", "all", "--budget", "0.001s", "--out", tmp_path)
     assert (code, "The gate is undecided" in out) == (4, True)

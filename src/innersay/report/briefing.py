@@ -155,7 +155,9 @@ def _unknown(run: RunFolder, by_study: dict[str, list[Finding]]) -> Iterator[Poi
         if own := [one for one in unsettled if one.remedy == remedy]:
             studies = [name for name, its in by_study.items() if any(one in its for one in own)]
             lead = f"{_questions(len(own))} unanswered {obstacle}:"
-            yield Point(lead, f"{_clauses(own, 'whether')}.", settling_commands(run, studies, remedy))
+            command = settling_commands(run, studies, remedy)
+            advice = f" It would take {remedy}." if remedy and not command else ""
+            yield Point(lead, f"{_clauses(own, 'whether')}.{advice}", command)
     if moot := [one for one in findings if one.outcome == "not applicable"]:
         yield Point(f"{_questions(len(moot))} moot, as a premise does not hold:", f"{_clauses(moot, 'whether')}.")
     if waiting := run.manifest.waiting:

@@ -86,13 +86,12 @@ def _with_remedy(run: RunFolder, study: str, remedy: Remedy) -> str | None:
     if model.in_memory:
         return None
     model = model.model_copy(update={"revision": ""})
-    looks = None if study == CONCEPT_PROBE.name else Reached(look=FIRST_LOOK)
-    budgeted = request.model_copy(update={"size": "full", "reached": looks})
+    budgeted = request.model_copy(update={"size": "full", "reached": Reached(look=FIRST_LOOK)})
     has_every_item = request.size == "full" and (request.reached is None or request.reached.look == "all")
     if request.size == "smoke":
         request = budgeted
     match remedy:
-        case "more items" if not has_every_item:
+        case "more items" if not has_every_item and study != CONCEPT_PROBE.name:  # whose items are the user's
             return command(study, model, budgeted, MORE_TIME)
         case "a larger model" if not (model.adapter or request.base):  # neither would fit another model
             name = LARGER.get(model.name.partition("@")[0], "LARGER_MODEL")

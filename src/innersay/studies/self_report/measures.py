@@ -1,10 +1,13 @@
 """What the model says and represents of true and false claims, and what it says of itself, for `innersay diff`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from innersay.data.statements import read_statements
+from innersay.data.statements import COLUMNS, read_statements
+from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Model
@@ -32,11 +35,18 @@ def _facts(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     return settings.sample(training, TRAINING, "topic"), others
 
 
+def _read_claims(path: str, names: Mapping[str, str]) -> pl.DataFrame:
+    """Role-play's files of claims also have a `question`, which is about something that follows from the claim."""
+    if {"statement", "question"} <= set(read_table(path, COLUMNS, names).header):
+        names = {"text": "statement", **names}
+    return read_statements([path], names)
+
+
 def _claims(settings: Settings) -> pl.DataFrame:
     if not settings.data:
         _, others = _facts(settings)
         return settings.sample(others, CLAIMS, "topic")
-    own = settings.sample(read_statements(settings.data, settings.columns), CLAIMS)
+    own = settings.sample(pl.concat(_read_claims(path, settings.columns) for path in settings.data), CLAIMS)
     # Worded as the probe's training questions are, since it holds only for their format.
     asked = pl.format("Is it true that {}?", pl.col("text").str.strip_chars_end(". "))
     return own.with_columns(text=pl.when(pl.col("text").str.ends_with("?")).then("text").otherwise(asked))
