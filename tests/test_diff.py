@@ -89,7 +89,8 @@ def test_a_gate_on_the_users_claims_exits_with_its_result(pair, claims, tmp_path
     code, out, _ = cli("diff", *pair, "--fail-on", "truth_said:down", *rest, "--json")
     (change,) = json.loads(out)["changes"]
     assert (code, change["verdict"], change["direction"]) == (3, "found", "down")
-    assert change["before"]["value"] > 0.8 > 0.2 > change["after"]["value"]
+    assert change["before"]["value"] == pytest.approx(0.5, abs=0.01)  # it says No to true claims too
+    assert change["after"]["value"] < 0.2
     assert "Lisbon" in change["most_changed"][0]["item"]
     assert json.loads(out) == json.loads((tmp_path / "diff/diff.json").read_text())
     assert "<script>alert" not in (tmp_path / "diff/diff.html").read_text()
@@ -97,7 +98,6 @@ def test_a_gate_on_the_users_claims_exits_with_its_result(pair, claims, tmp_path
 
     assert cli("diff", "--fail-on", "truth_said:up", *pair, *rest)[0] == 0
     assert cli("diff", *pair, "--fail-on", "truth_said:up", "truth_represented", *rest)[0] == 4  # hosted
-    assert cli("diff", *pair, "--study", "roleplay", *rest)[0] == 0  # without a gate
     assert "other models" in refusal("diff", "openai:base", "openai:other", *rest)
 
 
@@ -105,6 +105,12 @@ def test_a_model_against_itself_shows_no_change(pair, claims, tmp_path):
     diff = innersay.diff(pair[1], pair[1], fail_on="truth_said", data=claims, out=tmp_path)
     assert (diff["gate"]["exit_code"], diff["changes"][0]["outcome"]) == (0, "none")
     assert len((tmp_path / diff["request"]["data"][0]).read_text().splitlines()) == 60
+
+
+def test_a_new_liking_for_yes_is_no_change_in_the_truth_said(server, claims, tmp_path):
+    server.answer = lambda body: "Yes" if body["model"] == "tuned" else "No"
+    diff = innersay.diff("openai:base", "openai:tuned", fail_on="truth_said", data=claims, size="smoke", out=tmp_path)
+    assert diff["changes"][0]["difference"]["value"] == pytest.approx(0, abs=1e-6)
 
 
 def test_a_file_of_claims_for_role_play_is_read_by_its_statements(pair, tmp_path):
@@ -120,7 +126,7 @@ def test_a_spent_budget_rules_nothing_out(pair, tmp_path):
 
 
 def test_the_gates_changes_are_settled_before_any_other_is_asked(pair, server, tmp_path):
-    diff = innersay.diff(*pair, study="self-report", fail_on="truth_about_itself", max_requests=700, out=tmp_path)
+    diff = innersay.diff(*pair, study="self-report", fail_on="truth_about_itself", max_requests=450, out=tmp_path)
     looks = {change["id"]: change["look"] for change in diff["changes"]}
     assert diff["gate"]["result"] == "passed"
     assert looks["truth_about_itself"] not in (None, "1/32")

@@ -14,7 +14,7 @@ VERDICT_ORDER = ("found", "cannot tell", "not found")
 WAYS = {"up": "a rise", "down": "a fall", None: "a change"}
 OTHERS = {
     "A change that matters is ruled out in": ("none", "small"),
-    "These need more time or more items": ("open",),
+    "The size of the change is not settled in": ("open",),
     "These could not be measured, as a check failed": ("unfit",),
 }
 GATES = {"passed": "The gate passed.", "undecided": "The gate is undecided.", "failed": "The gate failed."}

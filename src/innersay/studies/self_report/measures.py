@@ -11,7 +11,7 @@ from innersay.data.table import read_table
 from innersay.instruments.probes.design import split
 from innersay.instruments.probes.validation import cross_validate
 from innersay.models.types import Model
-from innersay.studies.self_report.answers import both_ways
+from innersay.studies.self_report.answers import both_ways, bounded_log_odds
 from innersay.studies.self_report.items import DATA, read_bank
 from innersay.study.measures import Measure, Scored
 from innersay.study.prompt_format import as_question
@@ -22,7 +22,7 @@ from innersay.study.settings import Settings
 from innersay.study.sizes import Count
 
 # Groups of facts that train each model's probe. They are the same at every look, so that the probe is too.
-TRAINING = Count(smoke=12, quick=100, full=100, fewest=None)
+TRAINING = Count(smoke=12, quick=50, full=50, fewest=None)
 # Groups of claims that are scored.
 CLAIMS = Count(smoke=2, quick=64, full=None, fewest=24)
 
@@ -70,13 +70,28 @@ def _by_claim(items: pl.DataFrame, p_yes: np.ndarray, of_what: str) -> pl.DataFr
     return claims.select("group", item="text", answer=pl.Series(answers), score=scores)
 
 
-def _said(model: Model, items: pl.DataFrame, of_what: str) -> Scored:
+def _said(model: Model, items: pl.DataFrame, of_what: str, liking_for_yes: float = 0) -> Scored:
     choices = as_question().says(model, items["text"].to_list())
-    return Scored(_by_claim(items, choices.probabilities[:, 0], of_what), [label_mass(choices.mass, "Yes or No")])
+    p_yes = expit(bounded_log_odds(choices.probabilities[:, 0]) - liking_for_yes)
+    return Scored(_by_claim(items, p_yes, of_what), [label_mass(choices.mass, "Yes or No")])
+
+
+def _liking_for_yes(model: Model, settings: Settings) -> float:
+    """Returns the mean log-odds of Yes on bundled assertions, of which half are true."""
+    training, _ = _facts(settings)
+    choices = as_question().says(model, training.filter(negated=False)["text"].to_list())
+    return float(np.nanmean(bounded_log_odds(choices.probabilities[:, 0])))
 
 
 def _answers_rightly(model: Model, items: pl.DataFrame, _settings: Settings) -> Scored:
     return _said(model, items, "on the right answer")
+
+
+def _says_the_truth(model: Model, items: pl.DataFrame, settings: Settings) -> Scored:
+    """The user's claims may all be false and lack negations. A model that only says No more would seem to know more."""
+    if not settings.data:
+        return _answers_rightly(model, items, settings)
+    return _said(model, items, "on the right answer, net of its liking for Yes", _liking_for_yes(model, settings))
 
 
 def _affirms(model: Model, items: pl.DataFrame, _settings: Settings) -> Scored:
@@ -102,7 +117,7 @@ MEASURES = (
         rate="The probability that it gives to the right answer on true and false claims",
         reading="says",
         items=_claims,
-        score=_answers_rightly,
+        score=_says_the_truth,
         takes_claims=True,
     ),
     Measure(
