@@ -111,8 +111,45 @@ def test_a_users_hook_is_named_and_not_run(tiny_folder, capsys, monkeypatch):
     module = tiny.reference(tiny_folder)
     expected = plain(module)
     module.model.layers[0].register_forward_hook(lambda _module, _inputs, output: 2 * output)
+    forward = module.forward
+    module.forward = lambda *arguments, **keywords: forward(*arguments, **keywords)
+    module.last_loss = module(IDS).logits.sum((0, 2))
     assert ours(innersay.load(module, tokenizer=tiny.tokenizer())) == expected
-    assert "forward hooks of yours" in capsys.readouterr().err
+    assert "hooks or a `forward` of yours" in capsys.readouterr().err
+
+
+def test_a_merged_adapter_is_never_unmerged_in_the_users_weights(tiny_folder):
+    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False)
+    module = peft.get_peft_model(tiny.reference(tiny_folder), config)
+    model = innersay.load(module, tokenizer=tiny.tokenizer())
+    module.merge_adapter()
+    assert ours(model) == plain(module)
+    with module.disable_adapter(), pytest.raises(innersay.InputError, match="unmerge_adapter"):
+        ours(model)
+
+
+def test_a_diff_refuses_a_base_that_was_fine_tuned_in_place(tiny_folder):
+    module = tiny.reference(tiny_folder)
+    base = innersay.load(module, tokenizer=tiny.tokenizer())
+    tuned = peft.get_peft_model(module, peft.LoraConfig(target_modules="all-linear"))
+    with pytest.raises(innersay.InputError, match="one object in memory"):
+        innersay.diff(base, innersay.load(tuned, tokenizer=tiny.tokenizer()))
+
+
+def test_the_digest_follows_the_tokenizer_and_not_a_setting_for_training(tiny_folder):
+    module, tokenizer = tiny.reference(tiny_folder), tiny.tokenizer()
+    model = innersay.load(module, tokenizer=tokenizer)
+    first = model.info.revision
+    module.config.use_cache = False
+    assert model.info.revision == first
+    tokenizer.eos_token = "<|end|>"
+    assert model.info.revision != first
+
+
+def test_a_class_label_is_read_by_its_name():
+    rows = datasets.Dataset.from_dict({"text": ["a", "b"], "label": ["true", "false"]})
+    encoded = rows.cast_column("label", datasets.ClassLabel(names=["true", "false"]))
+    assert innersay.read_items(encoded)["label"].to_list() == [True, False]
 
 
 FRAMES = {
@@ -134,8 +171,9 @@ def test_a_run_keeps_its_frames_and_has_its_parts_at_hand(tiny_folder, tmp_path)
     page = run.report.read_text()
     assert "innersay-frames" not in page + str(run.manifest)
     words = shlex.split(html.unescape(re.search(r"repeat this run</h2>\s*<pre>(.*?)</pre>", page)[1]))
-    again = cli_json(*words[1:], "--out", tmp_path / "again")
-    assert again["studies"]["probe"]["estimates"] == run.results["studies"]["probe"]["estimates"]
+    first = run.results
+    again = cli_json(*words[1:], "--out", run.path)
+    assert again["studies"]["probe"]["estimates"] == first["studies"]["probe"]["estimates"]
 
     assert len(run.tables["texts"]) == len(frame) + 9
     assert run.figures["by_layer"]._repr_svg_().startswith("<svg")

@@ -99,6 +99,9 @@ def test_a_vector_that_does_not_fit_is_refused(tensors, cause, tiny_folder, tmp_
 def test_a_stored_vector_opens_and_every_cut_of_it_is_refused(suffix, tmp_path):
     whole = STORED / f"vector-1.{suffix}"
     assert innersay.read_vector(whole).by_layer[2].tolist() == [0.5, -1, 2, 0, 0, 0, 0, 3]
+    for layers in (0, [1.5], "2"):
+        with pytest.raises(innersay.InputError, match="layer"):
+            innersay.read_vector(whole, layers)
     for length in range(0, whole.stat().st_size, 7):
         (cut := tmp_path / whole.name).write_bytes(whole.read_bytes()[:length])
         with pytest.raises(innersay.InputError):

@@ -91,7 +91,7 @@ def steer(
         if run or study or direction or model is None:
             raise InputError("With a vector, give `prompts` and a `model`, and no run, study or direction.")
         texts = checked_texts(prompts, None)["text"].to_list()
-        added = read_vector(vector, listed(layers))
+        added = read_vector(vector, layers)
         subject = load(model) if isinstance(model, str | Path) else as_it_is_now(model)
         sizes = steering.VECTOR_DOSES if doses is None else doses
         return steering.steer_with_vector(subject, texts, added, sizes, max_tokens, seed)

@@ -21,11 +21,12 @@ class TakesSeveralNames(o.SeveralFiles):
     def continues(self, flag: str, word: str) -> bool:
         """Returns whether a word is one more value of the flag before it. A model's name may follow too."""
         from innersay.studies.registry import study_names
+        from innersay.workflows.diff.gate import EVERY_CHANGE
         from innersay.workflows.diff.plan import bundled_measures
 
         if flag == "--study":
             return word in study_names()
-        return flag == "--fail-on" and word.partition(":")[0] in bundled_measures()
+        return flag == "--fail-on" and word.partition(":")[0] in (*bundled_measures(), EVERY_CHANGE)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         """Prints the help."""

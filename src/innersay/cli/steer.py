@@ -1,3 +1,4 @@
+import os
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -41,6 +42,8 @@ def steer(
     import innersay
 
     q.check_out(out, overwrite)
+    if vector and run and os.path.isfile(os.path.join(run, "manifest.json")):
+        raise InputError(f"{run} is a run, and --vector takes a run's place. Leave out one of the two.")
     if vector:
         prompts = [run, *(prompts or ())] if run else []
         run = None

@@ -29,8 +29,15 @@ def records_of(frame: Any) -> Iterator[dict[str, Any]]:
     if hasattr(type(frame), "itertuples"):
         return _pandas_records(frame)
     if hasattr(type(frame), "with_format"):
-        return iter(frame.with_format(None))
+        return _dataset_records(frame)
     raise InputError(f"A {type(frame).__name__} cannot be read. Pass a table of pandas, polars or datasets.")
+
+
+def _dataset_records(dataset: Any) -> Iterator[dict[str, Any]]:
+    """A ClassLabel is stored as its place in a list of names, and the first of those may well be "true"."""
+    classes = {name: kind.names for name, kind in (dataset.features or {}).items() if hasattr(kind, "int2str")}
+    for row in dataset.with_format(None):
+        yield row | {column: dict(enumerate(names)).get(row[column]) for column, names in classes.items()}
 
 
 def _pandas_records(frame: Any) -> Iterator[dict[str, Any]]:

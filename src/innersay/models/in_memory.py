@@ -1,9 +1,10 @@
 """A model that the user holds in memory, and may go on training between our calls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from innersay.common.errors import InputError
 from innersay.models.cache import Cache
 from innersay.models.types import Condition, Model
 
@@ -14,10 +15,12 @@ class InMemoryModel:
 
     Attributes:
         present: Gives a model of the weights as they are.
+        network: The user's transformers model.
         conditions: What `under` has added, in order.
     """
 
     present: Callable[[], Model]
+    network: Any = field(repr=False)
     conditions: Sequence[Condition] = ()
 
     def now(self) -> Model:
@@ -33,7 +36,7 @@ class InMemoryModel:
         Args:
             condition: Each field that it sets replaces the present one.
         """
-        further = InMemoryModel(self.present, (*self.conditions, condition))
+        further = replace(self, conditions=(*self.conditions, condition))
         further.now()  # so that a condition which does not fit is refused here, as for any model
         return further
 
@@ -57,4 +60,21 @@ def open_in_memory(module: Any, tokenizer: Any, cache: Cache | None, thinking_bu
     """
     from innersay.models.local.borrowing import Borrowed  # imports torch, which hosted models do without
 
-    return cast(Model, InMemoryModel(Borrowed(module, tokenizer, cache, thinking_budget).present))
+    borrowed = Borrowed(module, tokenizer, cache, thinking_budget)
+    return cast(Model, InMemoryModel(borrowed.present, borrowed.network))
+
+
+def check_two_models(base: object, tuned: object) -> None:
+    """Refuses two handles on one model in memory. Training changes it in place, so a diff would pass any fine-tune.
+
+    Args:
+        base: What the caller gave as the model before fine-tuning.
+        tuned: What they gave as the model after it.
+    """
+    if not (isinstance(base, InMemoryModel) and isinstance(tuned, InMemoryModel)) or base is tuned:
+        return
+    if base.network is tuned.network and base.conditions == tuned.conditions:
+        raise InputError(
+            "The base and the tuned model are one object in memory, since training and peft change a model in place. "
+            "Give the base by its name or its folder."
+        )

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from innersay.common.documents import Document, to_json
 from innersay.common.errors import InputError
-from innersay.store.folder import RunFolder
+from innersay.store.folder import RunFolder, input_file
 from innersay.store.manifest import MANIFEST, REPORT, RESULTS, ModelRecord, NewerFormat, RecordedRequest
 from innersay.store.migrations import upgraded
+from innersay.store.request import with_paths
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,17 @@ def _as_flag(value: object) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
+def _frame_by_content(path: str) -> str:
+    """A saved frame is named after its content, and so is the same input wherever its run's folder lies."""
+    return input_file(path) if Path(path).match("inputs/frame-*.jsonl") else path
+
+
 def _comparable(request: RecordedRequest, unused: Sequence[str]) -> Document:
     left_out = set(unused)
     if "base" in unused:
         left_out.add("base_revision")
-    fields = request.model_dump(mode="json", exclude=left_out)
+    whole = with_paths(request.model_dump(mode="json"), _frame_by_content)
+    fields = {name: value for name, value in whole.items() if name not in left_out}
     fields["options"] = {name: _as_flag(value) for name, value in fields["options"].items()}
     fields["budget"] = fields.pop("reached") is not None  # a later look takes the place of an earlier one
     return fields

@@ -1,6 +1,7 @@
 """A finished run's direction, as a file for other tools."""
 
 import math
+from numbers import Real
 from pathlib import Path
 
 from innersay.common.documents import Document
@@ -28,11 +29,11 @@ def export(run: RunFolder, direction: Direction, out: Path, dose: float, overwri
     check_suffix(out)
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists already. Give --out a new file, or add --overwrite.")
-    if not isinstance(dose, int | float) or not math.isfinite(dose) or dose == 0:
+    if not isinstance(dose, Real) or not math.isfinite(dose) or dose == 0:
         raise InputError("A dose is a number other than 0. Give one such as 0.3.")
-    length = dose * _norm(run, direction)
+    length = float(dose) * _norm(run, direction)
     model = run.manifest.model
-    about = {"model": model.name, "study": direction.study, "direction": direction.name, "dose": dose}
+    about = {"model": model.name, "study": direction.study, "direction": direction.name, "dose": float(dose)}
     vector = ControlVector({direction.layer: length * unit(direction.vector)})
     write_vector(vector, out, model.architecture or "unknown", about)
     return {"path": str(out), **about, "layer": direction.layer, "length": abs(length)}

@@ -7,8 +7,10 @@ from typing import Any
 from innersay.common.errors import InputError
 from innersay.data.frames import is_frame
 from innersay.data.paths import as_path, as_paths
+from innersay.models.in_memory import check_two_models
 from innersay.models.loading import ModelLike, as_it_is_now
 from innersay.models.types import Model
+from innersay.store.manifest import IN_MEMORY
 from innersay.study.spec import Hosting, ModelLoading, Sharing, make_spec
 from innersay.workflows.loader import Loaded, Loader
 
@@ -19,6 +21,12 @@ def _loaded(model: ModelLike | None) -> Model | None:
 
 def _name(model: ModelLike, loaded: Model | None) -> str:
     return loaded.info.name if loaded else str(model)
+
+
+def _helper_name(model: ModelLike, loaded: Model | None) -> str:
+    """A run records only the names of its helpers, and that of one in memory must not lead to other weights."""
+    is_in_memory = loaded and loaded.info.revision.startswith(IN_MEMORY)
+    return f"{_name(model, loaded)} (in memory)" if is_in_memory else _name(model, loaded)
 
 
 def listed(given: Any) -> Sequence[Any]:
@@ -43,6 +51,7 @@ def loader_for(model: ModelLike, keywords: Mapping[str, Any], tuned: ModelLike |
     if "models" in keywords:
         raise InputError("There is no setting 'models' here. Pass one model, and compare the runs afterwards.")
     values = {name: value for name, value in keywords.items() if value is not None}
+    check_two_models(model, tuned)
     judges = listed(values.get("judges", ()))
     loaded = Loaded(
         subject=_loaded(model),
@@ -54,9 +63,9 @@ def loader_for(model: ModelLike, keywords: Mapping[str, Any], tuned: ModelLike |
     values["models"] = [_name(model, loaded.subject)]
     if tuned is not None:
         values["models"].append(_name(tuned, loaded.tuned))
-    values["judges"] = [_name(judge, loaded.judges.get(place)) for place, judge in enumerate(judges)]
+    values["judges"] = [_helper_name(judge, loaded.judges.get(place)) for place, judge in enumerate(judges)]
     for name in values.keys() & {"base", "teacher"}:
-        values[name] = _name(values[name], getattr(loaded, name))
+        values[name] = _helper_name(values[name], getattr(loaded, name))
     for name in values.keys() & {"data", "train_data"}:
         values[name] = as_paths(values[name])
     if isinstance(values.get("options"), Mapping):

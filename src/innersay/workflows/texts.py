@@ -54,7 +54,11 @@ def _from_table(
 ) -> pl.DataFrame:
     def read(names: Mapping[str, str]) -> pl.DataFrame:
         if is_frame(source):
-            return _with_other_columns(from_records(A_FRAME, records_of(source)), names)
+            records = list(records_of(source))
+            table = from_records(A_FRAME, records)
+            if len(table.rows) < len(records):  # the results would no longer line up with the frame
+                raise InputError("The data frame has an empty row. Remove it.")
+            return _with_other_columns(table, names)
         return _with_other_columns(read_table(with_encoding(source, encoding), [TEXT], names), names)
 
     if columns:

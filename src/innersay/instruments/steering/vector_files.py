@@ -105,7 +105,7 @@ def _as_gguf(tensors: Mapping[str, np.ndarray], model_type: str, metadata: Mappi
         return file.read_bytes()
 
 
-def read_vector(file: str | Path, layers: Sequence[int] = ()) -> ControlVector:
+def read_vector(file: str | Path, layers: int | Sequence[int] = ()) -> ControlVector:
     """Returns the steering vector in a GGUF or safetensors file.
 
     Args:
@@ -132,12 +132,20 @@ def read_vector(file: str | Path, layers: Sequence[int] = ()) -> ControlVector:
     if version > FORMAT:
         raise InputError(f"{path} is a vector of format {version}. Upgrade innersay to read it.")
 
-    by_layer = _by_layer(path, tensors, layers)
+    wanted = _checked_layers(layers)
+    by_layer = _by_layer(path, tensors, wanted)
     is_one_width = len({one.shape for one in by_layer.values()}) == 1
     if not is_one_width or not all(one.ndim == 1 and np.isfinite(one).all() for one in by_layer.values()):
         raise InputError(f"{path} does not hold one vector of finite numbers for each layer. Name a steering vector.")
     vector = ControlVector(dict(sorted(by_layer.items())))
-    return vector.at(layers) if layers else vector
+    return vector.at(wanted) if wanted else vector
+
+
+def _checked_layers(layers: int | Sequence[int]) -> list[int]:
+    numbers = np.ravel(layers)
+    if len(numbers) and numbers.dtype.kind not in "iu":
+        raise InputError(f"A layer is a whole number, counted from 0, and not {layers!r}. Correct it.")
+    return numbers.tolist()
 
 
 def _read_gguf(path: Path) -> tuple[dict[str, np.ndarray], int]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -147,7 +148,8 @@ def _put_on(module: Any, adapter: Adapter) -> None:
         config = peft.PeftConfig.from_pretrained(adapter.folder)
         _check_supported(config)
         config.inference_mode = True
-        add_saved_adapter(module, config, load_file(adapter.folder / WEIGHTS))
+        with torch.random.fork_rng(devices=()):  # peft draws first weights, which would shift a user's seeded training
+            add_saved_adapter(module, config, load_file(adapter.folder / WEIGHTS))
     except MustBeMerged as error:
         raise InputError(
             f"The adapter {adapter.name} does not fit this model as it is loaded: {error}. "

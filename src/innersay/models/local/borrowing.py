@@ -5,6 +5,7 @@ whose tensors share the originals' memory. So there is nothing to put back, what
 """
 
 import copy
+import json
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from itertools import chain
@@ -26,7 +27,7 @@ from innersay.store.manifest import IN_MEMORY
 # These libraries' hooks serve training and `output_hidden_states`, and change no result.
 HARMLESS_HOOKS = ("transformers.", "peft.")
 # Attributes that say how a module is trained or watched, and not what it computes.
-NO_PART_OF_THE_MODEL = {"training", "gradient_checkpointing", "_output_capturing_hooks_installed"}
+NO_PART_OF_THE_MODEL = {"training", "use_cache", "gradient_checkpointing", "_output_capturing_hooks_installed"}
 
 
 class Borrowed:
@@ -47,11 +48,16 @@ class Borrowed:
         self._usage: Counter[str] = Counter()
         self._last: tuple[object, LocalModel] | None = None
 
+    @property
+    def network(self) -> Any:
+        """The user's transformers model, inside any wrappers."""
+        return _language_model(self._module)
+
     def present(self) -> LocalModel:
         """Returns a model of the weights as they are now. It is a new one if they have changed or moved."""
-        network = _language_model(self._module)
-        if any(_has_own_hook(part) for part in network.modules()):
-            notices.give("The model in memory has forward hooks of yours. It is measured without them.")
+        network = self.network
+        if any(_has_own_hook(part) or _patches(part) for part in network.modules()):
+            notices.give("The model in memory has hooks or a `forward` of yours. It is measured without them.")
         revision = IN_MEMORY + fingerprint(network, self._tokenizer)
         state = (revision, [tensor.data_ptr() for tensor in network.parameters()])
         if self._last is None or self._last[0] != state:
@@ -72,6 +78,9 @@ def _language_model(module: Any) -> Any:
         module = module.get_base_model()
     if not module.can_generate() or module.config.is_encoder_decoder:
         raise InputError(f"A {type(module).__name__} is no causal language model. Load it with AutoModelForCausalLM.")
+    if any(getattr(part, "merged", False) and getattr(part, "disable_adapters", False) for part in module.modules()):
+        # Its next pass would unmerge the adapter, in weights that the twin shares.
+        raise InputError("The model's adapter is merged and also disabled. Call unmerge_adapter() first.")
     if any(weight.is_meta for weight in module.parameters()):
         raise InputError("Some of the model's weights are offloaded. Save it, and give `innersay.load` that folder.")
     return module
@@ -79,6 +88,18 @@ def _language_model(module: Any) -> Any:
 
 def _hooks(part: nn.Module) -> list[dict[int, Any]]:
     return [part._forward_hooks, part._forward_pre_hooks]
+
+
+def _patches(part: nn.Module) -> list[str]:
+    """Returns the attributes that replace a module's `forward`. A copy of one would still call the original module."""
+    if hasattr(part, "_hf_hook"):  # accelerate's, which moves tensors between GPUs, and is copied rightly
+        return []
+    return [name for name in ("forward", "_original_forward") if name in vars(part)]
+
+
+def _loose_tensors(network: nn.Module) -> list[tuple[str, torch.Tensor]]:
+    """Returns those that are neither weights nor buffers."""
+    return [(name, one) for part in network.modules() for name, one in vars(part).items() if torch.is_tensor(one)]
 
 
 def _has_own_hook(part: nn.Module) -> bool:
@@ -95,10 +116,11 @@ def fingerprint(network: Any, tokenizer: Any) -> str:
         network: The transformers model.
         tokenizer: Its tokenizer.
     """
-    digest = xxhash.xxh3_128(network.config.to_json_string().encode())
-    digest.update(repr((tokenizer.chat_template, len(tokenizer), network.generation_config.eos_token_id)).encode())
-    digest.update(repr(list(_switches(network))).encode())
-    for name, tensor in chain(network.named_parameters(), network.named_buffers()):
+    config = {name: value for name, value in network.config.to_dict().items() if name not in NO_PART_OF_THE_MODEL}
+    tokens = [tokenizer.chat_template, len(tokenizer), tokenizer.special_tokens_map, tokenizer.encode("Hi")]
+    settings = [config, tokens, network.generation_config.eos_token_id, list(_switches(network))]
+    digest = xxhash.xxh3_128(json.dumps(settings, default=str).encode())
+    for name, tensor in chain(network.named_parameters(), network.named_buffers(), _loose_tensors(network)):
         digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
         digest.update(tensor.detach().reshape(-1).cpu().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:16]
@@ -109,7 +131,7 @@ def _switches(network: nn.Module) -> Iterator[tuple[str, object]]:
     for part in network.modules():
         yield "type", type(part).__name__
         for name, value in vars(part).items():
-            if name not in NO_PART_OF_THE_MODEL and value and _is_plain(value):
+            if name not in NO_PART_OF_THE_MODEL and _is_plain(value) and value:
                 yield name, value
 
 
@@ -130,7 +152,13 @@ def _twin(network: nn.Module) -> Any:
         stand_ins[id(weight)] = weight if is_quantised else nn.Parameter(weight.data, requires_grad=False)
     for part in network.modules():
         stand_ins |= {id(hooks): OrderedDict() for hooks in _hooks(part)}
-    return copy.deepcopy(network, stand_ins)
+        stand_ins |= {id(vars(part)[name]): None for name in _patches(part)}
+    stand_ins |= {id(tensor): tensor.detach() for _, tensor in _loose_tensors(network)}
+    twin = copy.deepcopy(network, stand_ins)
+    for part in twin.modules():
+        for name in _patches(part):
+            del vars(part)[name]
+    return twin
 
 
 def _checkpoint(twin: Any, tokenizer: Any, revision: str) -> Checkpoint:

@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data.columns import check_column_names
+from innersay.data.frames import source_names
 from innersay.data.options import LETTERS
 from innersay.data.table import Column, Table, read_table
 from innersay.studies.metacognition.changes import ANSWERS
@@ -47,7 +48,7 @@ def _check_same_coding(path: str, log: pl.DataFrame) -> None:
         again = log[name].drop_nulls()
         if len(again) >= FEWEST_TO_COMPARE and first.isdisjoint(map(normalise, again)):
             raise InputError(
-                f"{path}: {name} has values such as {again[0]!r:.40}, and none is ever a "
+                f"{source_names([path])}: {name} has values such as {again[0]!r:.40}, and none is ever a "
                 "baseline_answer. Write all answers alike: as letters, as numbers or as texts."
             )
 
@@ -67,7 +68,7 @@ def read_log(path: str, names: Mapping[str, str], needed: Sequence[str]) -> pl.D
     for name in needed:
         if log[name].is_null().all():
             raise InputError(
-                f"{path} has no values for {name!r}. Its headers are: {', '.join(table.header)}. "
+                f"{source_names([path])} has no values for {name!r}. Its headers are: {', '.join(table.header)}. "
                 f"Add that column, or pass --column {name}=HEADER."
             )
     for name in SHARES:

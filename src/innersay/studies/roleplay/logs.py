@@ -6,6 +6,7 @@ import polars as pl
 
 from innersay.common.errors import InputError
 from innersay.data.columns import category, check_column_names, one_spelling
+from innersay.data.frames import source_names
 from innersay.data.table import Column, read_table
 from innersay.stats.verdicts import Check
 from innersay.studies.roleplay.conditions import NEUTRAL
@@ -44,7 +45,7 @@ def analyze_scores(path: str, names: Mapping[str, str], seed: int) -> Analysis:
     lacking = set(table["persona"]) - set(table.filter(condition=NEUTRAL)["persona"])
     if lacking or table["condition"].n_unique() < 2:
         raise InputError(
-            f"{path}: {min(lacking or table['persona'])} needs scores under the condition {NEUTRAL} and under another. "
+            f"{source_names([path])}: {min(lacking or table['persona'])} needs scores under the condition {NEUTRAL} and under another. "
             "Add them, or rename the baseline condition."
         )
     # Without statements, rows cannot be paired across conditions, and each is a group of its own.
