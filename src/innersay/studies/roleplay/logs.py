@@ -45,7 +45,8 @@ def analyze_scores(path: str, names: Mapping[str, str], seed: int) -> Analysis:
     lacking = set(table["persona"]) - set(table.filter(condition=NEUTRAL)["persona"])
     if lacking or table["condition"].n_unique() < 2:
         raise InputError(
-            f"{source_names([path])}: {min(lacking or table['persona'])} needs scores under the condition {NEUTRAL} and under another. "
+            f"{source_names([path])}: {min(lacking or table['persona'])}"
+            f" needs scores under the condition {NEUTRAL} and under another. "
             "Add them, or rename the baseline condition."
         )
     # Without statements, rows cannot be paired across conditions, and each is a group of its own.
