@@ -7,8 +7,8 @@ from innersay.common.documents import Document
 WIDTH = 300  # of the plot, in pixels, where it has the whole line
 WIDTH_BESIDE_LABELS = 185
 LEAST_ROW_HEIGHT = 42  # for a label of three lines
-# Breaks a label into lines of about so many characters.
-WRAPPED = r"split(trim(replace(datum.label, regexp('(.{1,%d})(\\s+|$)', 'g'), '$1\n')), '\n')"
+# Breaks a label into lines of about 18 characters.
+WRAPPED = r"split(trim(replace(datum.label, regexp('(.{1,18})(\\s+|$)', 'g'), '$1\n')), '\n')"
 
 
 def for_a_phone(chart: Document) -> Document:
@@ -23,7 +23,8 @@ def for_a_phone(chart: Document) -> Document:
     plot = narrow.get("spec", narrow)
     encodings = [layer.get("encoding", {}) for layer in plot.get("layer", [plot])]
     rows = next((one["y"] for one in encodings if one.get("y", {}).get("type") == "nominal"), None)
-    plot["width"] = WIDTH_BESIDE_LABELS if rows else WIDTH
+    if isinstance(plot.get("width"), int):
+        plot["width"] = WIDTH_BESIDE_LABELS if rows else WIDTH
     if rows and isinstance(plot.get("height"), int):
         plot["height"] = max(plot["height"], LEAST_ROW_HEIGHT * len(rows.get("sort") or ()))
     return narrow
@@ -37,8 +38,6 @@ def _with_wrapped_labels(part: Any) -> Any:
     copy = {key: one if key in ("data", "datasets") else _with_wrapped_labels(one) for key, one in part.items()}
     if copy.get("legend"):
         copy["legend"]["columns"] = 1
-    if copy.get("type") == "nominal" and copy.get("axis"):
-        is_above = copy["axis"].get("orient") == "top"
-        copy["axis"] |= {"labelExpr": WRAPPED % (9 if is_above else 18), "labelLineHeight": 12}
-        copy["axis"] |= {"labelFontSize": 9, "labelPadding": 26} if is_above else {"labelOffset": -6}
+    if copy.get("type") == "nominal" and copy.get("axis") and "orient" not in copy["axis"]:
+        copy["axis"] |= {"labelExpr": WRAPPED, "labelLineHeight": 12, "labelOffset": -6}
     return copy

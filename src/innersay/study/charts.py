@@ -142,7 +142,8 @@ def verdict_grid(table: pl.DataFrame) -> Any:
     shade = alt.Color("verdict:N", scale=alt.Scale(domain=list(shades), range=list(shades.values())), legend=None)
     cells = base.mark_rect(stroke=GREY, strokeWidth=0.5).encode(color=shade)
     words = base.mark_text(fontSize=13, color="#444444").encode(text="verdict:N")
-    return _panels([cells, words], table, width=620, height=30 * table["row"].n_unique())
+    grid = _panels([cells, words], table, width=0, height=36 * table["row"].n_unique())
+    return grid.properties(width=alt.Step(105))  # so that a verdict fits its cell on any page
 
 
 def scatter(table: pl.DataFrame) -> Any:

@@ -135,8 +135,8 @@ def present(analysis: Analysis) -> Iterator[Part]:
         yield Figure(
             "depth",
             "From surface imitation to internalised belief",
-            "How deep each induction goes. icl is the induction by biographical examples.",
-            charts.verdict_grid(steps(tables["verdicts"])),
+            "How deep each way of inducing a persona goes. prompt is a system prompt, and icl is earlier turns.",
+            charts.verdict_grid(steps(tables["verdicts"]).rename({"row": "column", "column": "row"})),
         )
     if "by_layer" in tables:
         yield controls_figure(analysis, "true from false on general statements")
