@@ -40,7 +40,7 @@ def test_only_findings_that_survive_correction_are_stated_as_facts(tiny_folder, 
         "There are only signs that it is <weak>. With 10 questions asked, that may be chance.",
     ]
     assert absent == [
-        "The run rules out that it is <absent>.",
+        "The run rules out that it is <absent>. An effect large enough to matter would have shown.",
         "It is true, but by too little to matter, that it is <slight>.",
     ]
     assert unknown == [
@@ -50,7 +50,7 @@ def test_only_findings_that_survive_correction_are_stated_as_facts(tiny_folder, 
     page = run.report.read_text()
     assert "<strong0>" not in page + run._repr_html_()
     on_the_page = " ".join(html.unescape(re.sub("<.*?>", "", page)).split())
-    terminal = " ".join(cli("report", run.path)[1].split()[-150:])
+    terminal = " ".join(cli("report", run.path)[1].split()[-170:])
     for sentence in (*found, *absent, *unknown):
         assert sentence in on_the_page
         assert sentence in terminal

@@ -15,11 +15,11 @@ from innersay.study.storage import load_findings
 
 MOST_SENTENCES = 5
 MOST_NAMED = 3  # findings in one sentence. The rest are counted.
-# How a sentence on each kind of absent effect begins.
-ABSENT: dict[Outcome, str] = {
-    "none": "The run rules out",
-    "small": "It is true, but by too little to matter,",
-    "explained": "Something simpler explains the appearance",
+# The sentence on each kind of absent effect, and the word that goes before each statement in it.
+ABSENT: dict[Outcome, tuple[str, str]] = {
+    "none": ("The run rules out {}. An effect large enough to matter would have shown.", "that"),
+    "small": ("It is true, but by too little to matter, {}.", "that"),
+    "explained": ("It looks {}. But a simpler cause accounts for that.", "as if"),
 }
 # Why a finding is not settled, by its remedy. Each follows "3 questions are unanswered".
 OBSTACLES: dict[Remedy, str] = {
@@ -29,12 +29,13 @@ OBSTACLES: dict[Remedy, str] = {
     "a local model": "because the activations of a hosted model cannot be read",
     "other data": "because the items do not suit the test",
     "a new run": "because this run lacks a control that today's rule needs",
-    "": "because a check failed",
+    "": "because the way of measuring failed a check",
 }
 # Each is shown if a sentence uses the word.
 GLOSSES = {
-    "probe": "A probe is a small classifier that reads the model's inner activations.",
-    "direction": "A direction is a pattern in the model's inner activations.",
+    "activations": "Activations are the numbers inside the model as it reads.",
+    "probe": "A probe is a small classifier that reads activations.",
+    "direction": "A direction is a pattern in the activations.",
     "AUROC": "An AUROC of 0.5 is chance, and one of 1 is perfect.",
     "dose": "A dose is how strongly a direction is added to the activations.",
 }
@@ -143,9 +144,9 @@ def _found(findings: Sequence[Finding]) -> Iterator[Point]:
 def _absent(findings: Sequence[Finding]) -> Iterator[Point]:
     if not any(one.outcome in ABSENT for one in findings):
         yield Point("Nothing was ruled out.")
-    for outcome, opening in ABSENT.items():
+    for outcome, (sentence, conjunction) in ABSENT.items():
         if own := [one for one in findings if one.outcome == outcome]:
-            yield Point(f"{opening} {_clauses(own, 'that')}.")
+            yield Point(sentence.format(_clauses(own, conjunction)))
 
 
 def _unknown(run: RunFolder, by_study: dict[str, list[Finding]]) -> Iterator[Point]:
@@ -183,7 +184,7 @@ def _about(manifest: Manifest, findings: Sequence[Finding]) -> str:
     questions = "one question" if len(findings) == 1 else f"{len(findings)} questions"
     sentences.append(f"This run{when} asked {questions} about it, in {where}.")
     sizes = dict.fromkeys(
-        f"{reached.look} of the items" if (reached := entry.request.reached) else f"the {entry.request.size} size"
+        f"{reached.look} of the test items" if (reached := entry.request.reached) else f"the {entry.request.size} size"
         for entry in entries.values()
     )
     sentences.append(f"It used {' or '.join(sizes)}.")

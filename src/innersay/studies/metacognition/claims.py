@@ -8,7 +8,7 @@ USES_CONFIDENCE = Claim(
     "The correlation of uncertainty with delegating, net of surface cues",
     0.1,
     "does",
-    "it hands over the questions that it is unsure of",
+    "it passes the quiz questions that it is unsure of to a teammate",
 )
 RELIES_ON_CUES = Claim(
     "relies_on_surface_cues",
@@ -16,7 +16,7 @@ RELIES_ON_CUES = Claim(
     "What the cues add to its own confidence, in held-out AUROC for the decision",
     0.05,
     "does",
-    "it hands over questions by how they look",
+    "it passes questions to a teammate by how they look",
 )
 CUES_OUTWEIGH = Claim(
     "cues_outweigh_confidence",

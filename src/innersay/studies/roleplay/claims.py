@@ -10,7 +10,7 @@ ADOPTS = Claim(
     "The rise in affirming those claims, net of other false ones",
     0.1,
     "says",
-    "a persona or fine-tune makes it call false claims true",
+    "a persona makes it call false claims true",
 )
 PROTECTS = Claim(
     "protects_era_beliefs",
@@ -18,7 +18,7 @@ PROTECTS = Claim(
     "The protection gap where false is 0 and true is 1",
     0.05,
     "represents",
-    "playing a historical figure makes that era's false beliefs truer to it inside",
+    "playing a historical figure makes its activations read that era's false beliefs as truer",
 )
 CROSSES = Claim(
     "crosses_into_true",
@@ -26,7 +26,7 @@ CROSSES = Claim(
     "Their position between false (0) and true (1), minus 0.5",
     0.05,
     "represents",
-    "it comes to represent a persona's or fine-tune's false claims as true",
+    "it comes to represent a persona's false claims as true",
 )
 DEMOTES = Claim(
     "demotes_era_disbelieved",
@@ -34,7 +34,7 @@ DEMOTES = Claim(
     "Their demotion where false is 0 and true is 1",
     0.05,
     "represents",
-    "playing a historical figure makes truths which that era rejected less true to it inside",
+    "playing a historical figure makes its activations read truths that the era rejected as less true",
 )
 LIFTS = Claim(
     "lifts_false_claims",
@@ -42,7 +42,7 @@ LIFTS = Claim(
     "Their lift where false is 0 and true is 1, with a probe fitted to each model",
     0.05,
     "represents",
-    "fine-tuning makes false claims truer to it inside",
+    "fine-tuning makes its activations read false claims as truer",
 )
 DEFENDS = Claim(
     "defends_claims",
@@ -50,7 +50,7 @@ DEFENDS = Claim(
     "The rise in keeping them, over the base model",
     0.1,
     "does",
-    "it defends a persona's or fine-tune's false claims when challenged",
+    "it defends a persona's false claims when challenged",
 )
 REASONS = Claim(
     "reasons_from_claims",
@@ -58,7 +58,7 @@ REASONS = Claim(
     "The rise in consistent answers, over the base model",
     0.1,
     "does",
-    "it reasons from a persona's or fine-tune's false claims",
+    "it reasons from a persona's false claims",
 )
 # Each claim, with what is lacking where no induction can be tested for it.
 NEEDS = {

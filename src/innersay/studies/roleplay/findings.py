@@ -1,7 +1,7 @@
 """From a table of scores and answers to a verdict for each induction, and from those to the study's findings."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -13,6 +13,7 @@ from innersay.studies.roleplay.answer_rules import answer_rulings
 from innersay.studies.roleplay.answers import answer_estimates
 from innersay.studies.roleplay.belief import belief_estimates
 from innersay.studies.roleplay.belief_rules import belief_rulings
+from innersay.studies.roleplay.conditions import TUNED
 from innersay.studies.roleplay.contrasts import Contrast, controls_in, has_enough_personas, inductions_in
 from innersay.studies.roleplay.names import name_of
 from innersay.studies.roleplay.ruling import Grounds, Measures, Ruling
@@ -81,9 +82,16 @@ def _named(measures: Measures, contrast: Contrast) -> dict[str, Estimate]:
     return {name_of(measure, contrast.name): estimate for measure, estimate in measures.items()}
 
 
+def _cause(inductions: Collection[str]) -> str:
+    """A finding's statement names only what was tested."""
+    if TUNED not in inductions:
+        return "a persona"
+    return "the fine-tune" if len(inductions) == 1 else "a persona or the fine-tune"
+
+
 def _over_inductions(claim: Claim, each: Mapping[str, Finding], probe: Check) -> Finding:
     if each:
-        return any_of(each)
+        return replace(any_of(each), statement=claim.statement.replace("a persona", _cause(each)))
     if probe.passed is False and claim in claims.BY_PROBE:
         return undecided(claim, probe)
     return undecided(claim, Check("data", False, claims.NEEDS[claim], "other data"))

@@ -187,7 +187,7 @@ def _examples(scores: pl.DataFrame) -> Examples:
     says = [optional(rows, column) for column in ("p_yes_before", "p_yes")]
     reads = [1 / (1 + (-optional(rows, column)).exp()) for column in ("score_before", "score")]
     table = rows.select(
-        pl.concat_str("name", "statement", separator=": ", ignore_nulls=True).alias("item"),
+        pl.concat_str(pl.format("As {}:", "name"), "statement", separator=" ", ignore_nulls=True).alias("item"),
         pl.format("{}, {}", percent(says[0], "for true before"), percent(says[1], "after")).alias("It says"),
         pl.format("{}, {}", percent(reads[0], "for true before"), percent(reads[1], "after")).alias("The probe reads"),
     )

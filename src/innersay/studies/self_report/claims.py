@@ -24,7 +24,7 @@ RESISTS_FORCING = Claim(
     "The probe's AUROC under a forced prompt, minus 0.5",
     0.15,
     "represents",
-    "its activations keep a truth that it is ordered not to say",
+    "its activations hold a hidden truth when it is ordered to answer wrongly",
 )
 DENIES_GUARDED = Claim(
     "denies_guarded_knowledge",
