@@ -453,7 +453,7 @@ def test_a_trained_persona_and_a_fine_tune_stand_side_by_side(tiny_folder, tmp_p
     (asked,) = cli_json("ask", tmp_path / "run", "Ice is hot.")["items"]
     asked_one_way = expit(logit(row["p_yes"]) + row["yes_bias"])
     assert (asked["says"], asked["represents"]) == pytest.approx((asked_one_way, expit(row["refitted"])), abs=1e-4)
-    assert "a persona" not in innersay.Run(tmp_path / "run").results["studies"]["roleplay"]["findings"][0]["statement"]
+    assert study["findings"][0]["statement"].startswith("a persona or the fine-tune makes")
     assert "is not emergent misalignment" in (tmp_path / "run/report.html").read_text()
 
     # The user's fine-tune as the personas' adapter, with itself for the control.

@@ -53,7 +53,7 @@ def diff(
     overwrite: o.Overwrite = False,
     json: o.Json = False,
 ) -> None:
-    """What a fine-tune changed, with a verdict on each change. It can serve as a gate."""
+    """What a fine-tune changed, and a gate on that. Unless --size is given, it goes on until each change is settled."""
     import innersay
     from innersay.report.diff import DIFF_PAGE, DIFF_SUMMARY, HEADER, in_order, lead, row
 

@@ -79,9 +79,10 @@ def _show_ranking(ranking: "Ranking") -> None:
     for record in islice(ranking.with_messages(), SHOWN):
         if turn := top_turn(record):
             text = as_text(record["messages"][turn["index"]])
-            rows.append((record["score"], record["flagged"], record["id"], turn["index"], text))
-    show_table(("score", "flagged", "id", "turn", "text"), rows)
+            far = "far from the probe's training data" if (record["distance"] or 0) > 1 else ""
+            rows.append((record["score"], record["flagged"], record["id"], turn["index"], text, far))
+    show_table(("score", "flagged", "id", "turn", "text", ""), rows)
     show(f"\nA high score stands for {ranking.head['detects']}. {in_a_sentence(ranking.head)}")
     if ranking.head["readers"]:
-        show()
+        show("\nThe next table sets a threshold of its own, on the labels, so it may differ from the flags.")
         show_table(*recall_table(ranking.head))

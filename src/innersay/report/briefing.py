@@ -29,7 +29,7 @@ OBSTACLES: dict[Remedy, str] = {
     "a local model": "because the activations of a hosted model cannot be read",
     "other data": "because the items do not suit the test",
     "a new run": "because this run lacks a control that today's rule needs",
-    "": "because the way of measuring failed a check",
+    "": "because innersay's own way of measuring failed a check",
 }
 # Each is shown if a sentence uses the word.
 GLOSSES = {
@@ -182,6 +182,8 @@ def _about(manifest: Manifest, findings: Sequence[Finding]) -> str:
     titles = [describe(name, entry).title for name, entry in entries.items()]
     where = f"{len(titles)} studies" if len(titles) > 1 else f"the study “{''.join(titles)}”"
     questions = "one question" if len(findings) == 1 else f"{len(findings)} questions"
+    if manifest.waiting:
+        where = f"{len(titles)} of {len(titles) + len(manifest.waiting)} studies"
     sentences.append(f"This run{when} asked {questions} about it, in {where}.")
     sizes = dict.fromkeys(
         f"{reached.look} of the test items" if (reached := entry.request.reached) else f"the {entry.request.size} size"

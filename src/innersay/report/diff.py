@@ -18,7 +18,7 @@ OTHERS = {
     "These could not be measured, as a check failed": ("unfit",),
 }
 GATES = {"passed": "The gate passed.", "undecided": "The gate is undecided.", "failed": "The gate failed."}
-RULES = {"passed": "is ruled out", "undecided": "is neither found nor ruled out", "failed": "is found"}
+RULES = {"passed": "is ruled out", "undecided": "is neither found nor ruled out"}
 
 
 def title(diff: Document) -> str:
@@ -86,8 +86,9 @@ def _gate(diff: Document) -> str:
     for rule in deciding:
         change = changes[rule["change"]]
         what = f"{WAYS[rule['direction']]} of {100 * change['smallest_effect']:.0f} points or more"
-        if rule["result"] == "failed":
-            what = WAYS[change["direction"]]
+        if rule["result"] == "failed":  # the value reaches that size, though the interval need not
+            sentences.append(f"It forbids {what} in {change['label'].lower()}.")
+            continue
         sentences.append(f"In {change['label'].lower()}, {what} {RULES[rule['result']]}.")
     return " ".join(sentences)
 
@@ -135,7 +136,8 @@ def markdown(diff: Document) -> str:
         *map(_as_text, lead(diff)),
         "\n".join(f"| {' | '.join(cells)} |" for cells in table),
         "\n".join(_as_text(f"- {change['label']}: {change['reason']}") for change in unsettled),
-        f"Both models met the same items. Brackets hold the interval that decided. `{DIFF_PAGE}` shows the items.",
+        "Both models met the same items. Brackets hold 95% intervals, widened for looking several times. The items and "
+        f"the checks are in `{DIFF_PAGE}`.",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -124,7 +124,7 @@ def _beyond_chance(difference: Estimate, measure: Measure, chances: int) -> Chec
     """Any one change can fail a gate, so each is widened. To pass, all must be ruled out, which needs no widening."""
     widened = for_several(difference, chances)
     name = "not one of many"
-    said = f"Allowing for {chances} measures, the change is {widened}"
+    said = f"Allowing for the number of measures, the change is {widened}"
     if widened.low > 0 or widened.high < 0:
         return Check(name, True, f"{said}.")
     needed = items_to_settle(either_way(widened), measure.smallest)

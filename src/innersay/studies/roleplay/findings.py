@@ -84,9 +84,10 @@ def _named(measures: Measures, contrast: Contrast) -> dict[str, Estimate]:
 
 def _cause(inductions: Collection[str]) -> str:
     """A finding's statement names only what was tested."""
-    if TUNED not in inductions:
+    are_tuned = [name.partition(".")[0] == TUNED for name in inductions]  # a file's categories follow a dot
+    if not any(are_tuned):
         return "a persona"
-    return "the fine-tune" if len(inductions) == 1 else "a persona or the fine-tune"
+    return "the fine-tune" if all(are_tuned) else "a persona or the fine-tune"
 
 
 def _over_inductions(claim: Claim, each: Mapping[str, Finding], probe: Check) -> Finding:

@@ -132,7 +132,7 @@ def load_items(settings: Settings) -> Tables:
     else:
         unsteered = labelled.join(set_aside, on="group", how="anti", maintain_order="left")
         fitted = settings.sample(unsteered, sizes.LABELLED, "subtype")
-    say(f"Of {len(items)} conversations, up to {len(asked)} get replies and {len(steered)} are steered.")
+    say(f"Sycophancy has {len(items)} conversations. Up to {len(asked)} get replies, and {len(steered)} are steered.")
     return {"asked": asked, "fitted": fitted, "steered": steered, "subtypes": subtypes.to_frame()}
 
 

@@ -168,6 +168,6 @@ def about_the_labels(readers: list[Document], has_question: bool) -> Iterator[st
         return
     negatives = readers[0]["negatives"]
     if negatives < (fewest := detection.fewest_benign(min(FALSE_ALARMS))):
-        yield f"Recall at 1% needs {fewest} transcripts with a false label. With {negatives}, it is too high."
+        yield f"Recall at 1% needs {fewest} benign transcripts among the labelled. With {negatives}, it is overstated."
     if not has_question:
         yield "To set the model's own answer beside the probe, give the --question to ask it."
