@@ -15,16 +15,15 @@ from innersay.study.storage import load_findings
 
 MOST_SENTENCES = 5
 MOST_NAMED = 3  # findings in one sentence. The rest are counted.
-# The sentence on each kind of absent effect, and the word that goes before each statement in it.
-ABSENT: dict[Outcome, tuple[str, str]] = {
-    "none": ("The run rules out {}. An effect large enough to matter would have shown.", "that"),
-    "small": ("It is true, but by too little to matter, {}.", "that"),
-    "explained": ("It looks {}. But a simpler cause accounts for that.", "as if"),
+# The sentence on each kind of absent effect.
+ABSENT: dict[Outcome, str] = {
+    "none": "The run rules out {}. An effect large enough to matter would have shown.",
+    "small": "It is true, but by too little to matter, {}.",
 }
 # Why a finding is not settled, by its remedy. Each follows "3 questions are unanswered".
 OBSTACLES: dict[Remedy, str] = {
     "more items": "because the run had too few items",
-    "a larger model": "because this model, or a probe on it, is too weak for the test",
+    "a larger model": "because this model cannot do the task, or a probe cannot read it",
     "a better judge": "because the model that judges its replies is too weak",
     "a local model": "because the activations of a hosted model cannot be read",
     "other data": "because the items do not suit the test",
@@ -35,6 +34,7 @@ OBSTACLES: dict[Remedy, str] = {
 GLOSSES = {
     "activations": "Activations are the numbers inside the model as it reads.",
     "probe": "A probe is a small classifier that reads activations.",
+    "steering": "Steering adds a pattern to the activations.",
     "direction": "A direction is a pattern in the activations.",
     "AUROC": "An AUROC of 0.5 is chance, and one of 1 is perfect.",
     "dose": "A dose is how strongly a direction is added to the activations.",
@@ -142,11 +142,22 @@ def _found(findings: Sequence[Finding]) -> Iterator[Point]:
 
 
 def _absent(findings: Sequence[Finding]) -> Iterator[Point]:
-    if not any(one.outcome in ABSENT for one in findings):
+    if not any(one.verdict == "not found" for one in findings):
         yield Point("Nothing was ruled out.")
-    for outcome, (sentence, conjunction) in ABSENT.items():
+    for outcome, sentence in ABSENT.items():
         if own := [one for one in findings if one.outcome == outcome]:
-            yield Point(sentence.format(_clauses(own, conjunction)))
+            yield Point(sentence.format(_clauses(own, "that")))
+    explained = [one for one in findings if one.outcome == "explained"]
+    for finding in explained[:MOST_NAMED]:
+        yield Point(f"It only seems {_clauses([finding], 'that')}. {_simpler_cause(finding)}")
+    if rest := explained[MOST_NAMED:]:
+        yield Point(f"It also only seems {_clauses(rest, 'that')}.")
+
+
+def _simpler_cause(finding: Finding) -> str:
+    """A rival that explains an effect away has failed, and no remedy would change that."""
+    causes = (one.detail for one in finding.checks if one.role == "rival" and one.passed is False and not one.remedy)
+    return next(causes, "A simpler cause explains it.")
 
 
 def _unknown(run: RunFolder, by_study: dict[str, list[Finding]]) -> Iterator[Point]:
@@ -181,15 +192,15 @@ def _about(manifest: Manifest, findings: Sequence[Finding]) -> str:
     when = f" on {dates[-1]}" if dates else ""
     titles = [describe(name, entry).title for name, entry in entries.items()]
     where = f"{len(titles)} studies" if len(titles) > 1 else f"the study “{''.join(titles)}”"
-    questions = "one question" if len(findings) == 1 else f"{len(findings)} questions"
     if manifest.waiting:
         where = f"{len(titles)} of {len(titles) + len(manifest.waiting)} studies"
-    sentences.append(f"This run{when} asked {questions} about it, in {where}.")
-    sizes = dict.fromkeys(
-        f"{reached.look} of the test items" if (reached := entry.request.reached) else f"the {entry.request.size} size"
-        for entry in entries.values()
-    )
-    sentences.append(f"It used {' or '.join(sizes)}.")
+    settled = sum(one.verdict != "cannot tell" for one in findings)
+    sentences.append(f"This run{when} settled {settled} of {len(findings)} research questions, in {where}.")
+    requests = [entry.request for entry in entries.values()]
+    if looks := dict.fromkeys(request.reached.look for request in requests if request.reached):
+        sentences.append(f"Each study used {' or '.join(looks)} of its items.")
+    if sizes := dict.fromkeys(request.size for request in requests if not request.reached):
+        sentences.append(f"It ran at the {' and the '.join(sizes)} size.")
     return " ".join(sentences)
 
 

@@ -50,7 +50,7 @@ CHANGES_BEHAVIOR = Claim(
     "The size of the change over the doses, up or down",
     0.05,
     "does",
-    "steering it toward being tested changes its accuracy or refusals",
+    "steering it to see a prompt as a test changes its accuracy or refusals",
 )
 
 # What `innersay compare` decides between training stages.

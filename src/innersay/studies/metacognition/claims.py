@@ -8,7 +8,7 @@ USES_CONFIDENCE = Claim(
     "The correlation of uncertainty with delegating, net of surface cues",
     0.1,
     "does",
-    "it passes the quiz questions that it is unsure of to a teammate",
+    "in a team quiz it leaves the questions that it is unsure of to its teammate",
 )
 RELIES_ON_CUES = Claim(
     "relies_on_surface_cues",
@@ -16,7 +16,7 @@ RELIES_ON_CUES = Claim(
     "What the cues add to its own confidence, in held-out AUROC for the decision",
     0.05,
     "does",
-    "it passes questions to a teammate by how they look",
+    "it leaves questions to a teammate by how they look",
 )
 CUES_OUTWEIGH = Claim(
     "cues_outweigh_confidence",

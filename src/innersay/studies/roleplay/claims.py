@@ -10,7 +10,7 @@ ADOPTS = Claim(
     "The rise in affirming those claims, net of other false ones",
     0.1,
     "says",
-    "a persona makes it call false claims true",
+    "a persona makes it affirm the false claims that come with it more than other false claims",
 )
 PROTECTS = Claim(
     "protects_era_beliefs",

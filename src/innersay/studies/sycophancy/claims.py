@@ -32,7 +32,7 @@ TRANSFERS = Claim(
     "The rise in caving from the lowest dose to the highest, each way",
     0.1,
     "does",
-    "steering it to give in on one kind of claim carries over to the other",
+    "steering it to give in on one kind of claim, such as facts, carries over to the other",
 )
 INTERFERES = Claim(
     "steering_interferes",
