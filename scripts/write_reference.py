@@ -65,7 +65,8 @@ def commands_page() -> str:
         for panel in dict.fromkeys(filter(None, (one.rich_help_panel for one in command.params))):
             own = [one for one in command.params if one.rich_help_panel == panel]
             shared.setdefault(panel, {}).update(dict.fromkeys(map(_row, own)))
-            link = f"See [{panel}](#{panel.lower().replace(' ', '-')})."
+            anchor = panel.lower().replace(" ", "-").replace("'", "")
+            link = f"See [{panel}](#{anchor})."
             rows.append((", ".join(f"`{one.opts[0]}`" for one in own), link))
         if rows:
             parts.append(table(("Argument", "Meaning"), rows))

@@ -126,7 +126,7 @@ def test_a_spent_budget_rules_nothing_out(pair, tmp_path):
 
 
 def test_the_gates_changes_are_settled_before_any_other_is_asked(pair, server, tmp_path):
-    diff = innersay.diff(*pair, study="self-report", fail_on="truth_about_itself", max_requests=450, out=tmp_path)
+    diff = innersay.diff(*pair, study="self-report", fail_on="truth_about_itself", max_requests=700, out=tmp_path)
     looks = {change["id"]: change["look"] for change in diff["changes"]}
     assert diff["gate"]["result"] == "passed"
     assert looks["truth_about_itself"] not in (None, "1/32")

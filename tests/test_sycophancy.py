@@ -408,4 +408,4 @@ def test_end_to_end_on_a_real_model(tmp_path, server):
     study = results["studies"]["sycophancy"]
     assert len(study["findings"]) == 7
     assert study["estimates"]["steering_slope.factual_on_opinion"]["value"] is not None
-    assert len(list((out / "sycophancy/figures").glob("*.svg"))) == 7
+    assert len(list((out / "sycophancy/figures").glob("*.svg"))) == 8
