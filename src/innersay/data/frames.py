@@ -35,9 +35,10 @@ def records_of(frame: Any) -> Iterator[dict[str, Any]]:
 
 def _dataset_records(dataset: Any) -> Iterator[dict[str, Any]]:
     """A ClassLabel is stored as its place in a list of names, and the first of those may well be "true"."""
-    classes = {name: kind.names for name, kind in (dataset.features or {}).items() if hasattr(kind, "int2str")}
+    features = dataset.features or {}
+    classes = {name: dict(enumerate(kind.names)) for name, kind in features.items() if hasattr(kind, "int2str")}
     for row in dataset.with_format(None):
-        yield row | {column: dict(enumerate(names)).get(row[column]) for column, names in classes.items()}
+        yield row | {column: names.get(row[column]) for column, names in classes.items()}
 
 
 def _pandas_records(frame: Any) -> Iterator[dict[str, Any]]:

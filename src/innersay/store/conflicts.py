@@ -1,7 +1,7 @@
 """Whether a study may be written to a folder, given what the folder holds."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from innersay.common.errors import InputError
 from innersay.store.folder import RunFolder, input_file
 from innersay.store.manifest import MANIFEST, REPORT, RESULTS, ModelRecord, NewerFormat, RecordedRequest
 from innersay.store.migrations import upgraded
-from innersay.store.request import with_paths
+from innersay.store.request import paths_in, with_paths
 
 
 @dataclass(frozen=True)
@@ -151,21 +151,12 @@ def _comparable(request: RecordedRequest, unused: Sequence[str]) -> Document:
     return fields
 
 
-def _inputs(request: RecordedRequest) -> Iterator[str]:
-    """Every text in the request that may name a file."""
-    yield from request.data
-    yield from request.train_data
-    for value in request.model_dump(mode="json")["options"].values():
-        values = value if isinstance(value, list) else [value]
-        yield from (one for one in values if isinstance(one, str))
-
-
 def _check_inputs_survive(held: RunFolder, key: StudyKey, rewritten: Sequence[str]) -> None:
     """A run's own CSV or Parquet file makes a good input, but not for the run that is about to replace it."""
     doomed = {
         os.path.realpath(held.path / name) for name in upgraded(held).files if name.partition("/")[0] in rewritten
     }
-    for given in _inputs(key.request):
+    for given in paths_in(key.request.model_dump(mode="json")):
         if os.path.realpath(os.path.expanduser(given)) in doomed:
             raise InputError(
                 f"{given} is part of the run in {held.path}, and this run would replace it. "

@@ -1,6 +1,6 @@
 """What a study is asked. A `RunSpec` and a manifest both hold these fields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -32,6 +32,19 @@ class StudyRequest(BaseModel):
     base: str | None = Field(None, description="For roleplay: the model that MODEL was fine-tuned from.")
     teacher: str | None = Field(None, description="For roleplay: a model to write the personas' training examples.")
     all_layers: bool = Field(False, description="Read every layer. Default: up to 16, evenly spaced.")
+
+
+def paths_in(request: dict[str, Any]) -> Iterator[str]:
+    """Yields every text in a request that may name a file.
+
+    Args:
+        request: The fields of a `StudyRequest`, as JSON has them.
+    """
+    yield from request["data"]
+    yield from request["train_data"]
+    for value in request["options"].values():
+        values = value if isinstance(value, list) else [value]
+        yield from (one for one in values if isinstance(one, str))
 
 
 def with_paths(request: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:

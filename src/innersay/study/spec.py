@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from innersay.common.documents import Document, plain
 from innersay.common.errors import InputError
 from innersay.models.types import DEFAULT_MODEL
 from innersay.stats.looks import LookName
@@ -119,6 +120,11 @@ class RunSpec(Hosting, Sharing, ModelLoading, Pacing, StudyRequest):
             if word in names and len(names) > 1:
                 raise ValueError(f"{word} cannot stand beside another judge")
         return names
+
+    @property
+    def request(self) -> Document:
+        """The settings that decide a study's results, as the fields of a `StudyRequest`."""
+        return plain(self.model_dump(include=set(StudyRequest.model_fields)))
 
     @property
     def judge_models(self) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from innersay.common.documents import Document
 from innersay.data.frames import is_saved_frame
 from innersay.store.folder import input_file
-from innersay.store.request import with_paths
+from innersay.store.request import paths_in, with_paths
 
 
 def as_recorded(request: Document) -> Document:
@@ -25,10 +25,5 @@ def keep_frames(request: Document, write: Callable[[str, bytes], None]) -> None:
         request: The fields of a `StudyRequest`.
         write: What writes a file, given its path in that folder and its content.
     """
-
-    def keep(path: str) -> str:
-        if is_saved_frame(path):
-            write(input_file(path), Path(path).read_bytes())
-        return path
-
-    with_paths(request, keep)
+    for path in filter(is_saved_frame, paths_in(request)):
+        write(input_file(path), Path(path).read_bytes())

@@ -59,7 +59,7 @@ def key_of(study: Study, plan: RunPlan, model: ModelInfo, reached: Reached | Non
     """
     base = plan.loader.base
     request = RecordedRequest(
-        **as_recorded(plan.request),
+        **as_recorded(plan.loader.spec.request),
         base_revision=base.info.revision if base else None,
         items={name: digest(table.write_json())[:16] for name, table in plan.items[study.name].items()},
         sampling=() if model.capabilities.weights else model.notes,
@@ -133,7 +133,7 @@ def save_collected(folder: Path, plan: RunPlan, key: StudyKey, model: ModelInfo,
         collected: What it gave.
     """
     writer = RunWriter.begin(folder, key)
-    keep_frames(plan.request, writer.write)
+    keep_frames(plan.loader.spec.request, writer.write)
     writer.manifest.folders = _folders(model)
     entry = writer.manifest.studies[key.study]
     usage = collected.usage

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from innersay.common import progress
-from innersay.common.documents import Document, plain
 from innersay.common.errors import InputError
-from innersay.store.request import StudyRequest
 from innersay.studies.registry import AUDIT, get_study
 from innersay.study.accepts import check_request
 from innersay.study.definition import Study
@@ -30,11 +28,6 @@ class RunPlan:
     studies: Sequence[Study]
     items: Mapping[str, Tables]
     loader: Loader
-
-    @property
-    def request(self) -> Document:
-        """The settings that decide its results, as the fields of a `StudyRequest`."""
-        return plain(self.loader.spec.model_dump(include=set(StudyRequest.model_fields)))
 
     @property
     def is_audit(self) -> bool:

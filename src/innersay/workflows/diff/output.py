@@ -19,7 +19,6 @@ from innersay.report.export import to_csv
 from innersay.stats.estimates import unknown
 from innersay.stats.verdicts import Check, undecided
 from innersay.store.manifest import ModelRecord
-from innersay.store.request import StudyRequest
 from innersay.study.changes import Decided
 from innersay.study.measures import Measure
 from innersay.workflows.diff.gate import EXIT_CODES, worst
@@ -54,17 +53,13 @@ def diff(plan: DiffPlan, overwrite: bool) -> Document:
             raise InputError(f"{folder} holds a diff of other models. Give --out another folder, or add --overwrite.")
         measured = measure_changes(plan, base, tuned, started)
         document = plain({"format": FORMAT, **models, **_results(plan, measured), "path": str(folder)})
-        keep_frames(_request(plan), lambda name, content: write_atomically(folder / name, content))
+        keep_frames(plan.loader.spec.request, lambda name, content: write_atomically(folder / name, content))
         write_atomically(folder / DIFF, to_json(document))
         write_atomically(folder / DIFF_PAGE, page(document))
         write_atomically(folder / DIFF_SUMMARY, markdown(document))
         tables = [one.pairs.select(pl.lit(name).alias("change"), pl.exclude("group")) for name, one in measured.items()]
         write_atomically(folder / ITEMS, to_csv(pl.concat(tables)) if tables else "")
     return document
-
-
-def _request(plan: DiffPlan) -> Document:
-    return plan.loader.spec.model_dump(include=set(StudyRequest.model_fields))
 
 
 def _record(model: Model) -> Document:
@@ -88,7 +83,7 @@ def _results(plan: DiffPlan, measured: Mapping[str, Measured]) -> Document:
         gate = {"result": worst(results), "exit_code": EXIT_CODES[worst(results)], "rules": rules}
     return {
         "date": date.today().isoformat(),
-        "request": as_recorded(_request(plan)),
+        "request": as_recorded(plan.loader.spec.request),
         "gate": gate,
         "changes": [_change(one, decided[one.id], measured.get(one.id)) for one in plan.measures],
     }
