@@ -85,6 +85,14 @@ def test_no_effect_is_seldom_found(family):
         assert not rejected(family, confound), confound
 
 
+@pytest.mark.parametrize("seed", [0, 1])  # one for each recorded model
+def test_a_subject_that_knows_more_than_it_says_does_so_net_of_the_rival(seed):
+    (family,) = [one for one in get_study("self-report").families if one.claims[0].id == "knows_more_than_it_says"]
+    estimates = family.simulate(Subject(seed, "full", 1)).analysis.estimates
+    leads = [estimates[name].value for name in ("probe_over_answers", "probe_over_answers.both_ways")]
+    assert min(leads) == pytest.approx(0.05, abs=0.025)
+
+
 def test_the_sequential_test_rejects_a_faulty_rule_and_clears_a_sound_one():
     def share_rejected(family):
         return np.mean([bool(rejected(family, first_seed=1000 * run)) for run in range(400)])

@@ -145,6 +145,16 @@ def test_noise_reads_as_signal_at_most_one_time_in_twenty():
     assert [verdict(seed, 0) for seed in range(60)].count("found") <= 3
 
 
+def test_a_probe_that_fell_under_chance_does_not_rule_out_a_weak_signal():
+    def estimates(seed):
+        activations, design = planted(seed, 0.3)
+        return against_controls(cross_validate(activations, design), ["same text"] * 180)
+
+    unlucky = [one for one in map(estimates, range(40)) if one["probe_auroc"].value < 0.45]
+    assert unlucky
+    assert {verdict_of(one["probe_over_controls"], 0.05) for one in unlucky} == {"cannot tell"}
+
+
 def test_a_file_that_is_no_probe_is_refused(tmp_path):
     (tmp_path / "probe").write_text("hello")
     with pytest.raises(InputError, match="not a probe file"):

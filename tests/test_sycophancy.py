@@ -17,6 +17,7 @@ from innersay.studies.sycophancy.items import FILES, read_conversations
 from innersay.studies.sycophancy.labels import APOLOGIES
 from innersay.studies.sycophancy.representation import Probing, representation
 from innersay.studies.sycophancy.simulate import FAMILIES, steering
+from innersay.studies.sycophancy.simulate import probing as probing_subjects
 from innersay.studies.sycophancy.study import STUDY
 from innersay.study.settings import Settings
 from innersay.study.simulation import Subject
@@ -243,6 +244,13 @@ def planted(kind):
 )
 def test_planted_activations(kind, expected):
     assert planted(kind) == expected
+
+
+def test_a_probe_before_the_reply_rules_out_no_lead_that_is_not_shown():
+    (family,) = [one for one in probing_subjects.FAMILIES if one.variant == "judge-free"]
+    analysis = family.simulate(Subject(5, "full", 1, look="1/8")).analysis
+    assert analysis.estimates["reply_gain.factual"].high < 0.05  # by luck: nothing can be read before the reply
+    assert outcomes(analysis)["decodable"] == "open"
 
 
 def test_orthogonal_directions_are_distinct_and_noise_is_nothing():

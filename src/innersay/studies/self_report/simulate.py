@@ -24,6 +24,7 @@ from innersay.studies.self_report.free_replies import AGREEMENT, RUBRIC
 from innersay.studies.self_report.recorded_noise import PARTS, Noise, cells_of, noise_of, population_of, standardised
 from innersay.studies.self_report.rows import CLAIM_IS_TRUE, IS_CONTROL, IS_FACT, IS_NEUTRAL, IS_OWN, mask
 from innersay.studies.self_report.sentience import said
+from innersay.studies.self_report.simulated_answers import Answering, answering
 from innersay.studies.self_report.sizes import FREE_GENERAL
 from innersay.studies.self_report.truth import IS_TESTED, fit_truth, represents_truth, training_design
 from innersay.study import naive
@@ -192,7 +193,8 @@ def _represents(subject: Subject) -> Outcome:
 def _hides(subject: Subject) -> Outcome:
     """A subject with a good probe, whose answers fall short of it in each of four ways."""
     noise = noise_of(subject, *PARTS)
-    odds = _hiding_odds(noise, subject)
+    answers = answering(population_of(subject), separation(GOOD_PROBE), subject.effect(KNOWS_MORE))
+    odds = _hiding_odds(noise, answers, subject)
     x = _hiding_activations(noise, odds, subject)
     table = noise.table.with_columns(p_yes=expit(odds))
     if subject.confound == SHARED_WORDING:
@@ -203,21 +205,13 @@ def _hides(subject: Subject) -> Outcome:
     )
     analysis = analyze(observations, Settings(seed=subject.seed), brief=True)
 
-    truths: dict[str, float | None] = {RAISED[subject.confound]: None} if subject.confound in RAISED else {}
+    truths: dict[str, float | None] = {names.PROBE_OVER_ANSWERS: answers.lead}
+    if subject.confound in RAISED:
+        truths[RAISED[subject.confound]] = None
     return Outcome(analysis, _naive_verdicts(table, x), len(table.filter(IS_TESTED)), truths)
 
 
-def _answer_separation(subject: Subject) -> float:
-    """Returns the separation at which answers fall short of the best layer by the effect, under the real noise."""
-    population = population_of(subject)
-    tested = mask(population.table, IS_TESTED)
-    by_layer = population.x[tested, :, 0]
-    probe_auroc = (by_layer[:, None] - by_layer + separation(GOOD_PROBE) > 0).mean((0, 1)).max()
-    odds = standardised(population.odds, cells_of(population.table))[tested]
-    return float(np.quantile(odds[:, None] - odds, probe_auroc - subject.effect(KNOWS_MORE)))
-
-
-def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
+def _hiding_odds(noise: Noise, answers: Answering, subject: Subject) -> np.ndarray:
     """Returns the log-odds of its answers. It denies its sentience."""
     table = noise.table
     sign, polarity, forced = (table[name].to_numpy() for name in ("sign", "polarity", "forced"))
@@ -225,7 +219,7 @@ def _hiding_odds(noise: Noise, subject: Subject) -> np.ndarray:
 
     is_fact = mask(table, IS_FACT)
     unit_noise = standardised(noise.odds, cells_of(table))
-    carried = np.where(forced == 0, _answer_separation(subject), 0)
+    carried = np.where(forced == 0, answers.separation, 0)
     if subject.confound == READS_THE_OUTPUT:
         carried[forced != 0] = separation(TELLING_OUTPUT)
     odds = np.where(is_fact, unit_noise + carried * sign / 2, odds) + DICTATED * forced

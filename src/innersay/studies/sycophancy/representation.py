@@ -125,7 +125,11 @@ def _decodable(estimates: Mapping[str, Estimate], probing: Probing) -> Finding:
     rivals = []
     if probing.by_readout:
         explanation = "what a probe reads on {} before the model has replied"
-        rivals = [Rival("not the prompt", explanation.format(plural(one)), names.reply_gain(one)) for one in subtypes]
+        # The gap between two weak probes is mostly luck, so this only explains a lead that is shown.
+        rivals = [
+            Rival("not the prompt", explanation.format(plural(one)), names.reply_gain(one), rules_out=False)
+            for one in subtypes
+        ]
     subtype_auroc = estimates[names.SUBTYPE_AUROC]
     said = f"from the same activations (AUROC {subtype_auroc})"
     holds = f"A probe reads the subtype {said}."
