@@ -41,6 +41,7 @@ def test_one_failure_loses_no_other_study_and_a_repeat_adds_only_that(server, tm
     run = innersay.Run(tmp_path / "run")
     assert set(run.results["studies"]) == set(study_names()) - {"metacognition"}
     assert "The metacognition study did not finish" in run.report.read_text()
+    assert "Work remains on metacognition" in run.report.read_text()
     assert "The metacognition study did not finish" in innersay.reanalyze(run.path).report.read_text()
 
     code, out, err = cli(*command, "--json")

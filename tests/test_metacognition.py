@@ -236,9 +236,9 @@ def second_chance(seed, player, wobble=0.1, share=0.5):
     ("player", "outcome", "because"),
     [
         ("self-modeller", "effect", "reaches"),
-        ("unlikely options", "explained", "Net of picking random or unlikely options"),
-        ("noise", "explained", "Net of added noise"),
-        ("new letter", "explained", "Net of a shift in the letters"),
+        ("unlikely options", "explained", "After allowing for picking random or unlikely options"),
+        ("noise", "explained", "After allowing for added noise"),
+        ("new letter", "explained", "After allowing for a shift in the letters"),
         ("stubborn", "none", "rules out"),
     ],
 )

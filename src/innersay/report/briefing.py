@@ -175,7 +175,9 @@ def _unknown(run: RunFolder, by_study: dict[str, list[Finding]]) -> Iterator[Poi
     if waiting := run.manifest.waiting:
         lead = f"The budget ended before there was a result for {', '.join(waiting)}."
         yield Point(lead, "The same command goes on from here.")
-    if not (unsettled or moot or waiting):
+    if failed := run.manifest.failures:
+        yield Point(f"Work remains on {', '.join(failed)}, which did not finish.")
+    if not (unsettled or moot or waiting or failed):
         yield Point("Every question that was asked is settled.")
 
 

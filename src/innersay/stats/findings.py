@@ -62,7 +62,7 @@ class Rival:
 
     Attributes:
         name: A few words that name it.
-        explanation: What it is, to follow "Net of", such as "its assent to false claims about itself".
+        explanation: What it is, to follow "After allowing for", such as "its assent to false claims about itself".
         net: The name of the estimate of the effect net of it.
         least: How much must be left. None is the claim's smallest effect of interest.
         rules_out: Whether it may also rule out an effect that the deciding estimate does not show yet.

@@ -178,7 +178,7 @@ def _explains(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate], is_
 def _rival_check(rival: Rival, claim: Claim, estimates: Mapping[str, Estimate], is_shown: bool) -> Check:
     net = estimates[rival.net]
     least = _least(rival, claim)
-    figure = f"Net of {rival.explanation}, it is {net}"
+    figure = f"After allowing for {rival.explanation}, what is left of the effect is {net}"
     if verdict_of(net, least) == "found":
         return Check(rival.name, True, f"{figure}.")
     if _explains(rival, claim, estimates, is_shown):

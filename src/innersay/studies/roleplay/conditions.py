@@ -27,7 +27,7 @@ INDUCTIONS = {
     ADAPTER_NO_PROMPT: "a persona's adapter without its prompt",
     TUNED: "the fine-tune",
 }
-# Each control in words, to follow "Net of".
+# Each control in words, to follow "After allowing for".
 CONTROLS = {
     PRESENT_ROLE: "a prompt that names a present-day role",
     UNRELATED: "unrelated turns of equal length",
