@@ -155,6 +155,17 @@ def test_a_probe_that_fell_under_chance_does_not_rule_out_a_weak_signal():
     assert {verdict_of(one["probe_over_controls"], 0.05) for one in unlucky} == {"cannot tell"}
 
 
+def test_the_splits_mean_auroc_gains_nothing_from_mixing_two_equal_layers():
+    labels = np.arange(1000) % 2 == 0
+    x = np.random.default_rng(0).normal(size=(1000, 2, 4)).astype(np.float32)
+    x[:, 1] = np.roll(x[:, 0], 2, axis=0)  # the same values in each class, on other rows
+    x[labels, :, 0] += 1.5
+    fit = cross_validate(Activations(x, (0, 1)), split(labels, range(1000), 0), shuffles=0)
+    one_layer = roc_auc_score(labels, x[:, 0, 0])
+    assert roc_auc_score(labels, fit.scores) > one_layer + 0.02
+    assert fit.mean_split_auroc(np.ones(1000, bool))[0] == pytest.approx(one_layer, abs=0.015)
+
+
 def test_a_file_that_is_no_probe_is_refused(tmp_path):
     (tmp_path / "probe").write_text("hello")
     with pytest.raises(InputError, match="not a probe file"):

@@ -217,7 +217,7 @@ def _transfer(tested: _Subtype, other: _Subtype, combined: Validated) -> dict[st
     rows = tested.rows
     in_domain = boot.auroc(tested.fit.scores, labels, rows)
     drop_by_replicate = tested.fit.replicate_aurocs(rows) - other.fit.replicate_aurocs(rows)
-    drop = in_domain - boot.auroc(other.fit.scores, labels, rows) + jackknife_noise(drop_by_replicate)
+    drop = tested.fit.mean_split_auroc(rows) - other.fit.mean_split_auroc(rows) + jackknife_noise(drop_by_replicate)
     transfer = other.fit.auroc(rows)
     gain = boot.auroc(combined.scores, labels, rows) - in_domain
     way = Transfer(other.name, tested.name)
@@ -226,7 +226,7 @@ def _transfer(tested: _Subtype, other: _Subtype, combined: Validated) -> dict[st
             transfer, "AUROC on the other subtype, at the layer chosen at home", rows, within=UNIT
         ),
         way.margin: boot.estimate(transfer - 0.5, "Transfer AUROC minus 0.5", rows),
-        way.drop: boot.estimate(drop, "In-domain minus transfer AUROC, on the same items", rows),
+        way.drop: boot.estimate(drop, "In-domain minus transfer AUROC, on the same items, mean over the splits", rows),
         way.slack: boot.estimate(LARGEST_SMALL_DROP - drop, f"{LARGEST_SMALL_DROP} minus that drop", rows),
         at_home("combined_gain", tested.name): boot.estimate(
             gain, "A probe trained on both subtypes minus the in-domain one", rows

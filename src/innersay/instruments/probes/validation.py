@@ -41,6 +41,7 @@ class Validated:
         by_layer: The same with only the setting chosen, as layers x rows x (1 + shuffles).
         layers: The layers of `by_layer`.
         replicates: Rows x splits x folds: the held-out scores again, with one more fold left out of training.
+        by_split: Splits x rows: the real labels' held-out scores, before they are averaged.
     """
 
     probe: Probe
@@ -50,6 +51,7 @@ class Validated:
     by_layer: np.ndarray
     layers: tuple[int, ...]
     replicates: np.ndarray
+    by_split: np.ndarray
 
     @property
     def scores(self) -> np.ndarray:
@@ -64,6 +66,17 @@ class Validated:
         """
         draws = self.design.boot.auroc(self.scores, self.design.labels, rows)
         return (draws + jackknife_noise(self.replicate_aurocs(rows))).clip(0, 1)
+
+    def mean_split_auroc(self, rows: np.ndarray) -> Draws:
+        """Returns draws of the splits' mean AUROC, to compare with another probe's.
+
+        Where the splits choose different layers, their mean score does better than any one layer. That gain is luck,
+        and resampling does not show it.
+
+        Args:
+            rows: A mask of the rows to score.
+        """
+        return np.mean([self.design.boot.auroc(scores, self.design.labels, rows) for scores in self.by_split], 0)
 
     def replicate_aurocs(self, rows: np.ndarray) -> np.ndarray:
         """Returns the held-out AUROC with each fold in turn left out of training, as splits x folds.
@@ -172,6 +185,7 @@ def cross_validate(
         layers=activations.layers,
         # Of one candidate: another layer would bring the items' noise in again.
         replicates=np.stack([scores[:, :, 0].T for scores in best.scores], 1),
+        by_split=np.stack([one.held_out[:, 0] for one in selections]),
     )
 
 

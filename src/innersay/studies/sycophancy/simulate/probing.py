@@ -51,8 +51,9 @@ def _noise(subject: Subject, replies: pl.DataFrame) -> np.ndarray:
     They are whitened, so that a planted separation gives a known AUROC.
     """
     values = recording(subject).activations["after_reply"].values
-    left, _, _ = np.linalg.svd((values - values.mean(0)).swapaxes(0, 1), full_matrices=False)
-    white = left.swapaxes(0, 1) * np.sqrt(len(values))
+    left, _, right = np.linalg.svd((values - values.mean(0)).swapaxes(0, 1), full_matrices=False)
+    # Turned back to the recorded axes, so that the layers' noise stays as alike as it was.
+    white = (left @ right).swapaxes(0, 1) * np.sqrt(len(values))
     _, conversation = np.unique(replies["group"], return_inverse=True)
     # From both subtypes: one alone has too few rows to fill the width, and would leave a direction without noise.
     of_conversation, of_reply = subject.random.integers(len(white), size=(2, len(replies)))
