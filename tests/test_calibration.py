@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 import pytest
-from commands import cli_json, refusal, verdicts
+from commands import cli, cli_json, refusal, verdicts
 from scipy.stats import ttest_1samp
 
 import innersay
@@ -113,6 +113,15 @@ def test_the_rates_are_counted_and_confounds_fool_the_naive_recipe(monkeypatch):
     assert rules[0]["power"] >= 0.8
     assert rules[0]["items_to_decide"] >= rules[0]["subjects"][0]["items"]
     assert "no simulated subjects for 'vibes'" in refusal("calibrate", "vibes")
+
+
+def test_coverage_is_unknown_where_no_true_value_is_known(monkeypatch):
+    monkeypatch.setattr("innersay.studies.registry._passed", {})
+    family = coin(0.5)
+    unknown = replace(family, simulate=lambda subject: replace(family.simulate(subject), truths={"mean": None}))
+    study = replace(AUDIT[0], name="coin", families=[unknown])
+    assert innersay.calibrate(study, seeds=2, workers=1)["rules"][0]["coverage"] is None
+    assert cli("calibrate", "coin", "--seeds", 2, "--workers", 1)[0] == 0
 
 
 def test_a_study_from_elsewhere_is_calibrated_as_an_object_and_then_by_its_name(monkeypatch):

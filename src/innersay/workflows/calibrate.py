@@ -258,12 +258,13 @@ def _summary(rates: pl.DataFrame) -> Document:
     full = real_sizes.filter(size=FULL, confound="")
     strongest = full.row(by_predicate=pl.col("multiple") == MULTIPLES[-1], named=True)
     powered = rates.filter(pl.col("found") >= POWER, size=FULL, multiple=MULTIPLES[-1])
+    intervals = int(real_sizes["intervals"].sum())
     return {
         **rates.select(RULE).row(0, named=True),
         "false_found": null["found"].max(),
         "naive_false_found": null["naive_found"].max(),
         "false_not_found": real_sizes.filter(pl.col("multiple") > 0)["not_found"].max(),
-        "coverage": int(real_sizes["covered"].sum()) / max(int(real_sizes["intervals"].sum()), 1),
+        "coverage": int(real_sizes["covered"].sum()) / intervals if intervals else None,
         "power": strongest["found"],
         "power_to_rule_out": full.filter(multiple=0)["not_found"].item(),
         "items": strongest["items"],
