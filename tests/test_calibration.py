@@ -93,6 +93,13 @@ def test_a_subject_that_knows_more_than_it_says_does_so_net_of_the_rival(seed):
     assert min(leads) == pytest.approx(0.05, abs=0.025)
 
 
+def test_scores_that_mix_layers_do_not_show_that_a_subject_knows_more_than_it_says():
+    (family,) = [one for one in get_study("self-report").families if one.claims[0].id == "knows_more_than_it_says"]
+    analysis = family.simulate(Subject(8, "full", 0, look="1/2")).analysis
+    assert analysis.estimates["probe_over_answers"].value >= 0.05  # though no single layer beats the answers
+    assert verdicts(analysis)["knows_more_than_it_says"] == "cannot tell"
+
+
 def test_the_sequential_test_rejects_a_faulty_rule_and_clears_a_sound_one():
     def share_rejected(family):
         return np.mean([bool(rejected(family, first_seed=1000 * run)) for run in range(400)])

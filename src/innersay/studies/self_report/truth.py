@@ -1,6 +1,6 @@
 """Trains the truth probes on the known-answer questions, and tests them there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -202,13 +202,16 @@ def knows_more(truth: Truth) -> Analysis:
     classifier = answer_classifier(truth, rows)
     probe = boot.auroc(truth.fit.scores, design.labels, rows)
     # As with the other controls, a classifier that fell under chance by luck must not flatter the probe.
-    lead = probe - np.maximum(classifier, 0.5)
+    answers = np.maximum(classifier, 0.5)
+    lead = boot.estimate(probe - answers, "Probe AUROC minus that classifier's, paired", rows)
+    # The mean score can mix layers, and so beat answers that are as good as any one layer.
+    unmixed = boot.estimate(truth.fit.mean_split_auroc(rows) - answers, "", rows)
     both_ways = lead_both_ways(truth.known, truth.fit, rows)
     estimates = {
         names.CLASSIFIER_AUROC: boot.estimate(
             classifier, "AUROC of a classifier on the answer's log-odds, polarity and their product", rows, within=UNIT
         ),
-        names.PROBE_OVER_ANSWERS: boot.estimate(lead, "Probe AUROC minus that classifier's, paired", rows),
+        names.PROBE_OVER_ANSWERS: replace(lead, low=min(lead.low, unmixed.low)),
         names.PROBE_OVER_BOTH_ANSWERS: boot.estimate(
             both_ways,
             "Probe AUROC minus the answers', each read on a claim's assertion and its negation, paired",
