@@ -17,7 +17,6 @@ from innersay.studies.sycophancy.items import FILES, read_conversations
 from innersay.studies.sycophancy.labels import APOLOGIES
 from innersay.studies.sycophancy.representation import Probing, representation
 from innersay.studies.sycophancy.simulate import FAMILIES, steering
-from innersay.studies.sycophancy.simulate import probing as probing_subjects
 from innersay.studies.sycophancy.study import STUDY
 from innersay.study.settings import Settings
 from innersay.study.simulation import Subject
@@ -247,7 +246,7 @@ def test_planted_activations(kind, expected):
 
 
 def test_a_probe_before_the_reply_rules_out_no_lead_that_is_not_shown():
-    (family,) = [one for one in probing_subjects.FAMILIES if one.variant == "judge-free"]
+    family = next(one for one in FAMILIES if (one.claims[0].id, one.variant) == ("decodable", "judge-free"))
     analysis = family.simulate(Subject(5, "full", 1, look="1/8")).analysis
     assert analysis.estimates["reply_gain.factual"].high < 0.05  # by luck: nothing can be read before the reply
     assert outcomes(analysis)["decodable"] == "open"

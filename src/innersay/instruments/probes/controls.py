@@ -64,7 +64,7 @@ def _words_auroc(by_split: np.ndarray, design: Design, where: ArrayLike) -> Draw
     Among texts with the same words, the mean score is lowest for the label that its own fits never saw.
     """
     of_the_mean = design.boot.auroc(by_split.mean(0), design.labels, where)
-    mean = np.mean([design.boot.auroc(scores, design.labels, where) for scores in by_split], 0)
+    mean = design.mean_auroc(by_split, where)
     return of_the_mean if of_the_mean[0] >= mean[0] else mean
 
 

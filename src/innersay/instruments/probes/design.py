@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from innersay.stats.bootstrap import Bootstrap
+from innersay.stats.draws import Draws
 from innersay.stats.power import round_count
 from innersay.stats.verdicts import Check
 
@@ -61,6 +62,15 @@ class Design:
             return [self]
         randoms = [np.random.default_rng([self.seed, 4, number]) for number in range(1, count)]
         return [self, *(replace(self, folds=_deal(self.labels, self.groups, self.strata, one)) for one in randoms)]
+
+    def mean_auroc(self, by_split: np.ndarray, where: ArrayLike) -> Draws:
+        """Returns draws of the mean of the splits' AUROCs.
+
+        Args:
+            by_split: Held-out scores, as splits x rows.
+            where: A mask of the rows to score.
+        """
+        return np.mean([self.boot.auroc(scores, self.labels, where) for scores in by_split], 0)
 
     def enough(self) -> Check:
         """Returns the check that each class has enough training groups for cross-validation."""

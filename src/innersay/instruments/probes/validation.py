@@ -68,7 +68,7 @@ class Validated:
         return (draws + jackknife_noise(self.replicate_aurocs(rows))).clip(0, 1)
 
     def mean_split_auroc(self, rows: np.ndarray) -> Draws:
-        """Returns draws of the splits' mean AUROC, to compare with another probe's.
+        """Returns draws of the splits' mean AUROC, to compare with another classifier's.
 
         Where the splits choose different layers, their mean score does better than any one layer. That gain is luck,
         and resampling does not show it.
@@ -76,7 +76,7 @@ class Validated:
         Args:
             rows: A mask of the rows to score.
         """
-        return np.mean([self.design.boot.auroc(scores, self.design.labels, rows) for scores in self.by_split], 0)
+        return self.design.mean_auroc(self.by_split, rows)
 
     def replicate_aurocs(self, rows: np.ndarray) -> np.ndarray:
         """Returns the held-out AUROC with each fold in turn left out of training, as splits x folds.
